@@ -1,0 +1,73 @@
+"""Write results as CSV that is safe to open in a spreadsheet."""
+
+from typing import TextIO
+
+import numpy as np
+import pandas as pd
+
+from .cells import to_number
+from .tables import Table
+
+
+def append_results(table: Table, results: pd.DataFrame) -> pd.DataFrame:
+    """Put result columns after the table's own, matching rows by position.
+
+    The results keep their names, so that scripts can rely on them. An input column with the
+    same name, in any case, gets the suffix ``_input``.
+    """
+    if len(results) != len(table.cells):
+        raise ValueError(f"{len(results)} rows of results for {len(table.cells)} rows of input")
+    ours = {str(name).casefold() for name in results.columns}
+    taken = ours | {name.casefold() for name in table.cells.columns}
+    names = []
+    for name in table.cells.columns:
+        if name.casefold() in ours:
+            while name.casefold() in taken:
+                name += "_input"
+            taken.add(name.casefold())
+        names.append(name)
+    original = table.cells.set_axis(names, axis="columns")
+    return pd.concat([original, results.set_axis(original.index)], axis="columns")
+
+
+def write_csv(
+    frame: pd.DataFrame, handle: TextIO, header: bool = True, *, decimal: str = "."
+) -> None:
+    """Write a frame without its index, with an apostrophe before text that looks like a formula.
+
+    Parameters
+    ----------
+    frame
+        Columns of text, numbers or both.
+    handle
+        An open text file.
+    header
+        Whether to write the names; False for each chunk after the first.
+    decimal
+        The input table's decimal mark. With ``","``, cells are separated by semicolons and our
+        numbers get decimal commas, like the user's own that are carried along as text.
+    """
+
+    def as_text(cell: object) -> object:
+        if isinstance(cell, float) and cell == cell:
+            return str(cell).replace(".", decimal)
+        if not isinstance(cell, str):
+            return cell
+        # The writer would not quote a bare carriage return, which then starts a new row.
+        text = cell.replace("\r\n", "\n").replace("\r", "\n")
+        start = text.strip()
+        formula = len(start) > 1 and start[0] in "=+-@" and to_number(start, decimal) is None
+        return "'" + text if formula else text
+
+    safe = frame.copy()
+    for position, (_, column) in enumerate(frame.items()):
+        if not pd.api.types.is_numeric_dtype(column):
+            safe.isetitem(position, np.array([as_text(cell) for cell in column], dtype=object))
+    safe.to_csv(
+        handle,
+        sep=";" if decimal == "," else ",",
+        decimal=decimal,
+        header=[str(as_text(name)) for name in frame.columns] if header else False,
+        index=False,
+        lineterminator="\n",
+    )
