@@ -1,0 +1,1 @@
+"""Benchmarks and the published tables. Not installed: run them from the checkout."""

@@ -1,0 +1,183 @@
+"""One Markov chain: its self-tuning warm-up windows, and its sampling with the tuning held.
+
+A chain is a plain value that holds its own random state, so it can be sent to another thread or
+machine, and the same work gives the same result wherever it runs.
+"""
+
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from wmm.inference import inducing, metric
+from wmm.inference.linearise import linearise
+from wmm.inference.metric import Metric
+from wmm.inference.partitions import evenly
+from wmm.inference.runtime import new_seed
+from wmm.inference.sweep import PartitionInfo, move_partition, move_position
+from wmm.models.basis_gp import Basis
+from wmm.models.joint import State, Target
+
+TARGET_ACCEPTANCE = 0.78
+REFERENCES = 5  # states over which the held metric is averaged
+SPARE_SLOTS = 6  # with fewer empty slots than this, the sticks' truncation could start to matter
+
+
+class SweepInfo(NamedTuple):
+    """What one sweep did."""
+
+    log_joint: float
+    acceptance: float
+    diverged: float
+    jump_acceptance: float
+    split_merge_acceptance: float
+
+
+@dataclass(frozen=True)
+class Chain:
+    """A state with its tuning.
+
+    `basis` approximates the warp for the metric. It is the target's own unless that is exact.
+    """
+
+    target: Target
+    state: State
+    rng: np.random.Generator
+    basis: Basis | None = None
+    metric: Metric | None = None
+    step_size: float = 0.15
+    evidence: float = -math.inf  # estimated log p(table, this mode)
+
+    @property
+    def rows(self) -> int:
+        """The number of real rows."""
+        return int(self.target.mask.sum())
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The real rows' labels."""
+        return np.asarray(self.state.labels)[: self.rows]
+
+    @property
+    def latent_dim(self) -> int | None:
+        """Q, or None without a warp."""
+        latent = self.state.position.latent
+        return None if latent is None else latent.shape[1]
+
+
+class Pace(NamedTuple):
+    """How a sweep spends its effort."""
+
+    trajectory: float  # mean length, in standard deviations of the metric's Gaussian
+    most_steps: int
+    partition_rounds: int  # zero holds the labels
+    roam: bool = False  # see `jumps.transition`
+
+
+HELD_LABELS = Pace(2.0, 6, 0)
+RACING = Pace(2.5, 8, 1, roam=True)
+SETTLING = Pace(3.0, 16, 1, roam=True)
+# Smooth deformations are wider than the held metric knows, so sampling takes long trajectories.
+SAMPLING = Pace(5.0, 32, 2)
+# Without a warp the labels are all that is slow.
+UNWARPED = Pace(1.6, 4, 6)
+
+
+def retuned(chain: Chain, states: Sequence[State], size: int | None = None) -> tuple[Chain, float]:
+    """`chain` with a basis of `size` and a metric made for `states`, and `metric.build`'s entropy."""
+    target, basis, rng = chain.target, chain.basis, copy.deepcopy(chain.rng)
+    if basis is not None:
+        points = np.vstack([np.asarray(state.position.latent)[: chain.rows] for state in states])
+        basis = inducing.place(points, size or len(basis.centres), rng)[0]
+        target = target if target.basis is None else target._replace(basis=basis)
+    tuned, entropy = metric.build(target, states, basis)
+    return replace(chain, target=target, basis=basis, metric=tuned, rng=rng), entropy
+
+
+def warm_up(chain: Chain, windows: Sequence[int], pace: Pace, size: int | None = None) -> Chain:
+    """Run windows of sweeps, each with a fresh basis and metric, and estimate the evidence.
+
+    A metric is held for its whole window: were it to follow the state that it moves, the chain
+    would leave the posterior.
+
+    The evidence is the last window's mean log joint plus the posterior's entropy. Those two rise
+    and fall together, as when the latent space shrinks, so the entropy's large part is taken at
+    each draw. A chain that fails numerically comes back with no evidence.
+    """
+    try:
+        for sweeps in windows:
+            chain, entropy = retuned(chain, [chain.state], size)
+            chain, states, log_joints = _adapt(chain, sweeps, pace)
+        later = slice(len(states) // 3, None, 1 + len(states) // 24)
+        local = [linearise(chain.target, state, chain.basis).entropy for state in states[later]]
+    except (np.linalg.LinAlgError, FloatingPointError):
+        return replace(chain, evidence=-math.inf)
+    evidence = float(np.mean(log_joints[later]) + np.mean(local) + entropy)
+    return replace(chain, evidence=evidence if math.isfinite(evidence) else -math.inf)
+
+
+def fix_tuning(chain: Chain, sweeps: int) -> Chain:
+    """Settle on the basis, metric and step size that sampling will hold, in 2 × `sweeps` sweeps."""
+    # The labels are held so that no row lies in different sheets in different references.
+    chain, states, _ = _adapt(chain, sweeps, SETTLING._replace(partition_rounds=0))
+    chain, _ = retuned(chain, [states[at] for at in evenly(sweeps, REFERENCES)])
+    return _adapt(chain, sweeps, SAMPLING)[0]
+
+
+def sample(chain: Chain, draws: int, thinning: int) -> tuple[Chain, list[State], SweepInfo]:
+    """Continue with all tuning held. Returns the chain, its draws, and the means between draws."""
+    chain = replace(chain, rng=copy.deepcopy(chain.rng))
+    states, infos = [], []
+    for _ in range(draws):
+        for _ in range(thinning):
+            chain, info = _sweep(chain, SAMPLING)
+            infos.append(info)
+        states.append(chain.state)
+    return chain, states, SweepInfo(*np.reshape(infos, (draws, thinning, -1)).mean(1).T)
+
+
+def _adapt(chain: Chain, sweeps: int, pace: Pace) -> tuple[Chain, list[State], np.ndarray]:
+    """Sweep while tuning the step size. Returns the chain, and each sweep's state and log joint."""
+    chain = replace(chain, rng=copy.deepcopy(chain.rng))
+    states, log_joints, step_sizes = [], [], []
+    for turn in range(sweeps):
+        chain, info = _sweep(chain, pace)
+        change = 1.5 / math.sqrt(turn + 2) * (info.acceptance - TARGET_ACCEPTANCE)
+        chain = replace(chain, step_size=min(max(chain.step_size * math.exp(change), 2e-3), 1.0))
+        states.append(chain.state)
+        log_joints.append(info.log_joint)
+        step_sizes.append(chain.step_size)
+    step_size = float(np.exp(np.log(step_sizes[sweeps // 3 :]).mean()))
+    return replace(chain, step_size=step_size), states, np.array(log_joints)
+
+
+def _sweep(chain: Chain, pace: Pace) -> tuple[Chain, SweepInfo]:
+    """Move the partition, then the position. This advances the chain's generator in place."""
+    assert chain.metric is not None
+    rng, target, state = chain.rng, chain.target, chain.state
+    of_partition = PartitionInfo(math.nan, math.nan)
+    if pace.partition_rounds:
+        pace = UNWARPED if chain.latent_dim is None else pace
+        state, of_partition = move_partition(
+            new_seed(rng), target, state, pace.partition_rounds, pace.roam
+        )
+        target = with_room(target, np.asarray(state.labels)[: chain.rows])
+    steps = math.ceil(
+        min(pace.trajectory / chain.step_size, pace.most_steps) * rng.uniform(0.5, 1.5)
+    )
+    # An occasional short step gets through where the held metric has become too bold.
+    step_size = chain.step_size * rng.uniform(0.6, 1.3) * (0.25 if rng.random() < 0.1 else 1)
+    state, moved = move_position(new_seed(rng), target, state, chain.metric, step_size, steps)
+    info = SweepInfo(*map(float, (*moved, *of_partition)))
+    return replace(chain, target=target, state=state), info
+
+
+def with_room(target: Target, labels: np.ndarray) -> Target:
+    """`target`, with its slots doubled until these labels leave enough of them empty."""
+    needed = min(np.count_nonzero(np.bincount(labels)) + SPARE_SLOTS, float(target.limit))
+    while len(target.slots) < needed:
+        target = target._replace(slots=np.arange(2 * len(target.slots)))
+    return target

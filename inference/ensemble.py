@@ -1,0 +1,144 @@
+"""A few draws that together answer for new rows: densities, memberships, positions and samples."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+from scipy.special import logsumexp
+
+from wmm.inference.partitions import translation, variation_of_information
+from wmm.inference.predictive import BATCH, Predictor, predict
+from wmm.inference.runtime import compiled, pad
+from wmm.models.warp import Warp
+
+CLEAR_OF_NOISE = 4.0  # a cluster's own dimensions have this many times the noise variance
+CLEAR_OF_LONGEST = 0.02  # and this share of the variance along its longest
+
+
+class Answer(NamedTuple):
+    """What the ensemble says of each row."""
+
+    log_densities: np.ndarray  # (rows, draws)
+    probabilities: np.ndarray  # (rows, clusters)
+    latent: np.ndarray  # (rows, latent)
+
+
+class Ensemble(NamedTuple):
+    """Predictors stacked along a first axis of draws.
+
+    Layouts differ between draws, so every latent position is that of the `reference` draw.
+    """
+
+    predictors: Predictor
+    translations: np.ndarray  # (draws, slots, clusters): P(cluster | component)
+    reference: int
+
+    def draw(self, index: int) -> Predictor:
+        """One of the predictors."""
+        return jax.tree.map(lambda stacked: stacked[index], self.predictors)
+
+    def answer(self, rows: np.ndarray) -> Answer:
+        """Average over the draws for standardised (rows, columns)."""
+        log_densities, probabilities = [], np.zeros((len(rows), self.translations.shape[2]))
+        for index, shares in enumerate(self.translations):
+            result = predict(self.draw(index), rows)
+            terms = np.asarray(result.log_terms)
+            log_densities.append(logsumexp(terms, axis=1))
+            known = np.maximum(terms[:, shares.any(1)], -1e300)
+            weights = np.exp(known - known.max(1, keepdims=True))
+            probabilities += weights @ shares[shares.any(1)] / weights.sum(1, keepdims=True)
+            if index == self.reference:
+                latent = np.asarray(result.latent)
+        probabilities /= probabilities.sum(1, keepdims=True)
+        return Answer(np.column_stack(log_densities), probabilities, latent)
+
+    def reference_alone(self) -> "Ensemble":
+        """The ensemble of the reference draw, which is all that latent positions need."""
+        only = slice(self.reference, self.reference + 1)
+        return Ensemble(
+            jax.tree.map(lambda part: part[only], self.predictors), self.translations[only], 0
+        )
+
+    def unlocate(self, latent: np.ndarray) -> np.ndarray:
+        """The expected standardised rows at (n, latent) points."""
+        return _warp_at(self.draw(self.reference), latent)[0]
+
+    def sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """New standardised rows and their clusters; −1 where a row opens a cluster of its own."""
+        rows, labels = [], []
+        for index, size in enumerate(rng.multinomial(count, _uniform(len(self.translations)))):
+            draw = self.draw(index)
+            log_weights, (means, roots), dof = jax.tree.map(np.asarray, draw.mixture)
+            owners = rng.choice(len(dof), size, p=np.exp(log_weights))
+            # With very few degrees of freedom a chi-square draw can round to zero.
+            radii = np.sqrt(dof[owners] / np.maximum(rng.chisquare(dof[owners]), 1e-12))
+            white = rng.standard_normal((size, means.shape[1])) * radii[:, None]
+            points = means[owners] + np.einsum("nq,nqr->nr", white, np.linalg.inv(roots)[owners])
+            mean, variance = _warp_at(draw, points)
+            rows.append(mean + np.sqrt(variance) * rng.standard_normal(mean.shape))
+            shares = self.translations[index, owners]
+            drawn = (shares.cumsum(1)[:, :-1] <= rng.random((size, 1))).sum(1)
+            labels.append(np.where(shares.any(1), drawn, -1))
+        order = rng.permutation(count)
+        return np.vstack(rows)[order], np.concatenate(labels)[order]
+
+    def gaussians(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The reference draw's latent components: weights, means, covariances and clusters."""
+        log_weights, (means, roots), _ = jax.tree.map(np.asarray, self.draw(self.reference).mixture)
+        shares = self.translations[self.reference]
+        parts = np.exp(log_weights), means, np.linalg.inv(roots @ roots.mT), shares.argmax(1)
+        weights, means, covariances, clusters = (part[shares.any(1)] for part in parts)
+        return weights, means, covariances, clusters
+
+    def dimensions(self) -> np.ndarray:
+        """Each cluster's dimension: how many eigenvalues of J Σ Jᵀ stand clear."""
+        warped = self.draw(self.reference).warped
+        weights, means, covariances, _ = self.gaussians()
+        spreads, noise = np.linalg.cholesky(covariances), 0.0
+        if warped is not None:
+            slopes = _moments(warped.warp, pad(means, BATCH))[2][: len(means)]
+            spreads, noise = np.asarray(slopes).mT @ spreads, float(warped.warp.noise)
+        variances = np.linalg.svd(spreads, compute_uv=False) ** 2
+        clear = variances > np.maximum(CLEAR_OF_NOISE * noise, CLEAR_OF_LONGEST * variances[:, :1])
+        shares = self.translations[self.reference]
+        shares = weights[:, None] * shares[shares.any(1)] + 1e-300
+        return np.maximum(np.round(clear.sum(1) @ shares / shares.sum(0)), 1).astype(int)
+
+    def renumbered(self, order: np.ndarray) -> "Ensemble":
+        """The ensemble with only the clusters in `order`, numbered as they come."""
+        shares = self.translations[:, :, order]
+        totals = shares.sum(2, keepdims=True)
+        return self._replace(translations=shares / np.where(totals > 0, totals, 1))
+
+
+def from_predictors(
+    predictors: list[Predictor], components: list[np.ndarray], summary: np.ndarray
+) -> Ensemble:
+    """Stack predictors, given each one's labels for the rows of the summary partition."""
+    slots = len(predictors[0].mixture.dof)
+    return Ensemble(
+        jax.tree.map(lambda *parts: np.stack(parts), *predictors),
+        np.stack([translation(labels, summary, slots) for labels in components]),
+        int(np.argmin([variation_of_information(labels, summary) for labels in components])),
+    )
+
+
+def _uniform(count: int) -> np.ndarray:
+    return np.full(count, 1 / count)
+
+
+@compiled
+def _moments(warp: Warp, points: np.ndarray) -> tuple[Array, Array, Array]:
+    return *warp.moments(points), warp.jacobian(points)
+
+
+def _warp_at(draw: Predictor, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and variance of each column at (n, latent) points."""
+    if draw.warped is None:
+        return points, np.zeros_like(points)
+    batches = np.split(pad(points, (len(points) // BATCH + 1) * BATCH), len(points) // BATCH + 1)
+    results = [_moments(draw.warped.warp, batch)[:2] for batch in batches]
+    mean, variance = (np.concatenate(part)[: len(points)] for part in zip(*results, strict=True))
+    scale = np.asarray(draw.warped.column_scale)
+    return mean * scale, variance[:, None] * scale**2

@@ -1,0 +1,88 @@
+"""Cheap guesses at the partition, from clusterers that fail in different ways."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from scipy.cluster.hierarchy import linkage
+from scipy.linalg import eigh, qr
+from scipy.spatial.distance import cdist, pdist, squareform
+from sklearn.cluster import HDBSCAN, KMeans
+
+from wmm.inference.partitions import disagreement, least_size
+
+COUNTS = (2, 3, 4, 5, 6, 8, 11, 15, 20)
+
+
+def guess_partitions(table: np.ndarray, seed: int) -> list[np.ndarray]:
+    """Distinct partitions of the (rows, columns) table, starting with the one of one cluster."""
+    found = [np.zeros(len(table), int)]
+    if len(table) >= 10:
+        found += [*_by_density(table), *_by_gaps(table), *_by_graph(table)]
+        found += _by_centres(table, seed)
+    return distinct(absorb_strays(table, labels) for labels in found)
+
+
+def absorb_strays(table: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Give noise (−1) and tiny clusters to the nearest real cluster, and number them from zero."""
+    real = (labels >= 0) & (np.bincount(labels + 1)[labels + 1] >= least_size(len(labels)))
+    if not real.any():
+        return np.zeros(len(labels), int)
+    labels = labels.copy()
+    if not real.all():
+        labels[~real] = labels[real][cdist(table[~real], table[real]).argmin(1)]
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def distinct(partitions: Iterable[np.ndarray], tolerance: float = 0.015) -> list[np.ndarray]:
+    """The partitions that differ from all earlier ones."""
+    kept: list[np.ndarray] = []
+    for labels in partitions:
+        alike = (other for other in kept if other.max() == labels.max())
+        if all(disagreement(labels, other) > tolerance for other in alike):
+            kept.append(labels)
+    return kept
+
+
+def _counts(rows: int) -> list[int]:
+    return [count for count in COUNTS if count * 5 <= rows]
+
+
+def _by_density(table: np.ndarray) -> Iterator[np.ndarray]:
+    for share in (0.02, 0.05, 0.12):
+        size = max(5, round(share * len(table)))
+        yield HDBSCAN(min_cluster_size=size, min_samples=3, copy=True).fit_predict(table)
+
+
+def _by_gaps(table: np.ndarray) -> Iterator[np.ndarray]:
+    """Cut the spanning tree's longest edges, among those that leave two sizeable parts."""
+    rows, tree = len(table), linkage(pdist(table), "single")
+    children = tree[:, :2].astype(int)
+    sizes = np.concatenate([np.ones(rows), tree[:, 3]])
+    cuts = np.flatnonzero(sizes[children].min(1) >= max(4, rows // 16))[::-1][:7]
+    for count in range(1, len(cuts) + 1):
+        labels = np.arange(2 * rows - 1)
+        for merge in range(rows - 2, -1, -1):
+            if merge not in cuts[:count]:
+                labels[children[merge]] = labels[rows + merge]
+        yield labels[:rows]
+
+
+def _by_graph(table: np.ndarray) -> Iterator[np.ndarray]:
+    """Spectral clustering with local scales, sharing one eigendecomposition among all counts."""
+    distances, counts = squareform(pdist(table)), _counts(len(table))
+    reach = np.partition(distances, 5, axis=1)[:, 5] + 1e-9
+    affinity = np.exp(-2 * distances**2 / np.outer(reach, reach)) + 1e-9
+    np.fill_diagonal(affinity, 0)
+    root = np.sqrt(affinity.sum(1))
+    top = [len(table) - counts[-1], len(table) - 1]
+    vectors = eigh(affinity / np.outer(root, root), subset_by_index=top)[1][:, ::-1]
+    for count in counts:
+        # The pivots of a QR factorisation are well spread, and stand one for each cluster.
+        leading = vectors[:, :count]
+        left, _, right = np.linalg.svd(leading[qr(leading.T, pivoting=True, mode="r")[1][:count]].T)
+        yield np.abs(leading @ left @ right).argmax(1)
+
+
+def _by_centres(table: np.ndarray, seed: int) -> Iterator[np.ndarray]:
+    for count in _counts(len(np.unique(table, axis=0))):
+        yield KMeans(count, n_init=2, random_state=seed).fit_predict(table)

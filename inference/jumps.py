@@ -1,0 +1,153 @@
+"""Jumps: a row moves to any other place in the latent space that the warp sends near it.
+
+At low noise nothing else takes a row from one cluster to another. The label is summed out here and
+drawn afresh afterwards, so a jump changes a row's position and its cluster at once.
+"""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.nn import logsumexp
+
+from wmm.inference.gibbs import Mixture, choose
+from wmm.models import basis_gp, exact_gp
+from wmm.models.joint import Target
+from wmm.models.linalg import inverse_root, log_diagonal
+from wmm.models.priors import Hypers
+from wmm.models.warp import Warp, noise_log_density
+
+TILES = 64
+FROM_PRIOR = 0.05  # the share of proposals that ignore the row, which keeps the ratio bounded
+EXACT_ROWS = 16  # how many rows may jump in one sweep under the exact GP
+
+
+def transition(
+    key: Array, target: Target, hypers: Hypers, mixture: Mixture, latent: Array, roam: bool
+) -> tuple[Array, Array]:
+    """Returns the new (rows, latent) points and the share of proposals that were accepted.
+
+    Unless rows may `roam`, long jumps within one sheet of overlapping components are refused, in
+    both directions alike. They would carry a row across the cut in a loop, where a held metric
+    cannot follow, and they leave the partition much as it was.
+    """
+    move = _in_turn if target.basis is None else _all_at_once
+    return move(key, target, hypers, mixture, latent, roam)
+
+
+def propose(
+    key: Array, warp: Warp, mixture: Mixture, outputs: Array, current: Array, roam: bool
+) -> tuple[Array, Array]:
+    """Propose a point for each row from an approximation to p(x | y) that ignores `current`.
+
+    The mixture is covered with small Gaussian tiles at random places, and the warp is linearised
+    on each, so the approximate posterior is a Gaussian mixture.
+
+    Returns the points, and the log of p(new) q(current) / (p(current) q(new)), where p is the
+    latent mixture and q the proposal.
+    """
+    (rows, columns), latent = outputs.shape, current.shape[1]
+    uniform_key, normal_key = jax.random.split(key)
+    uniform = jax.random.uniform(uniform_key, (TILES + 2 * rows,))
+    normal = jax.random.normal(normal_key, (TILES + rows, latent))
+    owners = choose(mixture.log_weights, uniform[: TILES + rows])
+    scattered = mixture.scatter(owners, normal)
+    centres, owners = scattered[:TILES], owners[:TILES]
+
+    neighbours = TILES * jnp.exp(mixture.log_weights[owners])
+    width = jnp.minimum(1, 2.5 * neighbours ** (-1 / latent))
+    tile_root = mixture.components.root[owners] / width[:, None, None]
+    (mean, variance), slope = warp.moments(centres), warp.jacobian(centres)
+    precision = tile_root @ tile_root.mT + slope @ slope.mT / variance[:, None, None]
+    spread = inverse_root(precision)
+    gain = spread.mT @ slope / variance[:, None, None]
+    pulls = jnp.einsum("nd,qdg->qng", outputs, gain.transpose(1, 2, 0))
+    pulls -= jnp.einsum("gqd,gd->qg", gain, mean)[:, None]
+    errors = (outputs**2).sum(1)[:, None] - 2 * outputs @ mean.T + (mean**2).sum(1)
+    fits = noise_log_density(errors, variance, columns) + 0.5 * (pulls**2).sum(0)
+    log_weights = jax.nn.log_softmax(fits + log_diagonal(tile_root) + log_diagonal(spread))
+
+    tile = choose(log_weights, uniform[TILES : TILES + rows])
+    from_prior = uniform[TILES + rows :] < FROM_PRIOR
+    white = pulls[:, jnp.arange(rows), tile].T + normal[TILES:]
+    from_tile = centres[tile] + (spread[tile] * white[:, None]).sum(2)
+    # The two branches share their random numbers, and only one of them is used.
+    proposed = jnp.where(from_prior[:, None], scattered[TILES:], from_tile)
+
+    to_white = (spread.mT @ precision).transpose(1, 2, 0)
+    offsets = jnp.einsum("qrg,gr->qg", to_white, centres)[:, None] + pulls
+    constant = log_weights - log_diagonal(spread) - 0.5 * latent * jnp.log(2 * jnp.pi)
+
+    def judge(points: Array) -> tuple[Array, Array]:
+        gaps = jnp.einsum("nr,qrg->qng", points, to_white) - offsets
+        by_tiles = logsumexp(constant - 0.5 * (gaps**2).sum(0), axis=1)
+        terms = mixture.log_terms(points)
+        relative = by_tiles - logsumexp(terms, axis=1)
+        return -jnp.logaddexp(jnp.log(FROM_PRIOR), jnp.log1p(-FROM_PRIOR) + relative), terms.argmax(
+            1
+        )
+
+    (new, old), ends = jax.lax.map(judge, jnp.stack([proposed, current]))
+    sheets = mixture.components.sheets(mixture.log_weights > jnp.log(0.01))[ends]
+    lengths = (((proposed - current)[:, :, None] * mixture.components.root[ends]).sum(2) ** 2).sum(
+        2
+    )
+    refolds = (sheets[0] == sheets[1]) & (lengths.min(0) > 4 * latent)
+    return proposed, jnp.where(refolds & ~roam, -jnp.inf, new - old)
+
+
+def _all_at_once(
+    key: Array, target: Target, hypers: Hypers, mixture: Mixture, latent: Array, roam: bool
+) -> tuple[Array, Array]:
+    """Under a finite basis: draw the weights W, given which the rows are independent."""
+    assert target.basis is not None
+    weights_key, proposal_key, accept_key = jax.random.split(key, 3)
+    outputs, mask = target.table / hypers.column_scale, jnp.asarray(target.mask)
+    kernel, noise = hypers.kernel, hypers.noise
+    fitted = basis_gp.weight_posterior(kernel, noise, latent, outputs, mask, target.basis)
+    weights = fitted.mean + fitted.root @ jax.random.normal(weights_key, fitted.mean.shape)
+    warp = basis_gp.given_weights(kernel, noise, target.basis, weights)
+    proposed, log_ratio = propose(proposal_key, warp, mixture, outputs, latent, roam)
+
+    def log_likelihood(points: Array) -> Array:
+        mean, variance = warp.moments(points)
+        return noise_log_density(((outputs - mean) ** 2).sum(1), variance, outputs.shape[1])
+
+    new, old = jax.lax.map(log_likelihood, jnp.stack([proposed, latent]))
+    accepted = jnp.log(jax.random.uniform(accept_key, mask.shape)) < log_ratio + new - old
+    accepted &= mask > 0
+    return jnp.where(accepted[:, None], proposed, latent), accepted.sum() / mask.sum()
+
+
+def _in_turn(
+    key: Array, target: Target, hypers: Hypers, mixture: Mixture, latent: Array, roam: bool
+) -> tuple[Array, Array]:
+    """Under the exact GP: leave a few rows out, and let each jump given all the others."""
+    choice_key, proposal_key = jax.random.split(key)
+    size = min(EXACT_ROWS, len(latent) // 2)
+    uniform = jax.random.uniform(choice_key, (len(latent) + size,))
+    mask = jnp.asarray(target.mask)
+    chosen = jax.lax.top_k(uniform[size:] * mask, size)[1]
+    real, outputs = mask[chosen], target.table / hypers.column_scale
+    warp = exact_gp.condition(hypers.kernel, hypers.noise, latent, outputs, mask.at[chosen].set(0))
+    proposed, log_ratio = propose(
+        proposal_key, warp, mixture, outputs[chosen], latent[chosen], roam
+    )
+
+    options = jnp.vstack([latent[chosen], proposed])
+    residuals = jnp.tile(outputs[chosen], (2, 1)) - warp.moments(options)[0]
+    covariance = warp.covariance(options)
+
+    def log_likelihood(jumped: Array) -> Array:
+        at = jnp.arange(size) + size * jumped
+        root = inverse_root(covariance[at][:, at] * real * real[:, None] + jnp.diag(1 - real))
+        white = root.T @ (residuals[at] * real[:, None])
+        return outputs.shape[1] * log_diagonal(root) - 0.5 * (white**2).sum()
+
+    def consider(row: Array, jumped: Array) -> Array:
+        new, old = jax.vmap(log_likelihood)(jnp.stack([jumped.at[row].set(True), jumped]))
+        accepted = jnp.log(uniform[row]) < log_ratio[row] + new - old
+        return jumped.at[row].set(accepted & (real[row] > 0))
+
+    jumped = jax.lax.fori_loop(0, size, consider, jnp.zeros(size, bool))
+    landed = jnp.where(jumped[:, None], proposed, latent[chosen])
+    return latent.at[chosen].set(landed), jumped.sum() / real.sum()

@@ -1,0 +1,249 @@
+"""A whole fit: search, settle, sample until the chains agree, and sum up."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, NamedTuple
+
+import jax
+import numpy as np
+
+from wmm.inference import restarts, variational
+from wmm.inference.chain import SETTLING, Chain, fix_tuning, warm_up
+from wmm.inference.ensemble import Ensemble, from_predictors
+from wmm.inference.partitions import by_size, count_clusters, disagreement, evenly, summarise
+from wmm.inference.predictive import freeze, predict, predictor, slots_for
+from wmm.inference.recording import Recorder, Run, Trace, choose_probes, clusters_of, record
+from wmm.inference.search import WARP_MARGIN, Options, Search, score
+from wmm.inference.starts import Problem
+from wmm.inference.valleys import MOST_ROWS, Landscape
+from wmm.inference.workers import Workers
+
+Method = Literal["auto", "exact", "basis", "variational"]
+
+MOST_MCMC_ROWS = 8192  # above this, "auto" is variational
+FEWEST_DRAWS, MOST_DRAWS = 150, 3000
+WORK = 3e9  # draws × rows × basis², at which a chain gives up waiting for a good verdict
+KEPT_DRAWS = 32  # how many draws predict new rows
+LOST = 40.0  # nats below the best chain at which another is in a clearly worse mode
+RIVALRY = 3.0  # nats within which a mode that the chains never visit puts the answer in doubt
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to sample. `enough` says whether (chains, draws) traces are good enough to stop."""
+
+    method: Method
+    n_chains: int
+    n_warmup: int
+    n_draws: int | None
+    join: bool
+    enough: Callable[[Trace], bool]
+
+
+class Account(NamedTuple):
+    """What the fit did, beyond its draws."""
+
+    method: str
+    latent_dim: int  # zero without a warp
+    basis_size: int  # zero unless a finite basis is used
+    evidence: float
+    starts: int
+    failures: int  # starts that failed numerically, and chains left out
+    cut_short: bool
+    rival_clusters: int  # in a mode of like evidence that the chains never visited; else zero
+
+
+class Posterior(NamedTuple):
+    """The result of a fit. The draws cover the table's first rows: all, unless variational."""
+
+    clusters: np.ndarray  # (chains, draws, rows)
+    trace: Trace
+    kept: np.ndarray  # the draws of each chain that are in the ensemble
+    ensemble: Ensemble
+    account: Account
+
+
+def infer(
+    problem: Problem, options: Options, plan: Plan, workers: Workers, rng: np.random.Generator
+) -> Posterior:
+    """Fit the standardised table, whose rows must be in random order."""
+    landscape = Landscape.of(problem.table)
+    search = Search(problem, landscape, options, workers, rng)
+    search.run()
+    is_variational = plan.method == "variational" or (
+        plan.method == "auto" and len(problem.table) > MOST_MCMC_ROWS
+    )
+    fit = _Fit(plan, workers, rng, landscape if plan.join else None, search.cut_short)
+    winner = fit.settle(search.finalists, problem.head(MOST_ROWS) if is_variational else problem)
+    winner, size = fit.choose_warp(winner, "basis" if is_variational else plan.method)
+    runs = fit.sample(winner, fit.warm_chains(winner, size))
+
+    clusters = np.stack([run.clusters for run in runs])
+    summary = summarise(clusters.reshape(-1, winner.rows))
+    if is_variational:
+        kept, ensemble = np.zeros(0, int), fit.refine(runs[0], problem.table)
+    else:
+        kept = evenly(
+            clusters.shape[1], max(1, KEPT_DRAWS // len(runs) // (1 + winner.rows // 2500))
+        )
+        ensemble = fit.keep(runs, kept, summary)
+    uses_basis = winner.target.basis is not None
+    account = Account(
+        "variational" if is_variational else "basis" if uses_basis else "exact",
+        winner.latent_dim or 0,
+        size if uses_basis else 0,
+        max(run.chain.evidence for run in runs),
+        len(search.tried),
+        search.failures + plan.n_chains - len(runs),
+        fit.cut_short,
+        _rival_clusters(search, clusters.reshape(-1, winner.rows), fit.landscape),
+    )
+    return Posterior(clusters, _stacked(runs), kept, ensemble, account)
+
+
+@dataclass
+class _Fit:
+    """The stages that follow the search."""
+
+    plan: Plan
+    workers: Workers
+    rng: np.random.Generator
+    landscape: Landscape | None
+    cut_short: bool
+
+    def has_time(self, share: float) -> bool:
+        late = self.workers.spent() > share
+        self.cut_short |= late
+        return not late
+
+    def windows(
+        self, chains: list[Chain], count: int, until: float, size: int | None
+    ) -> list[Chain]:
+        """Warm up for `count` tenths of `n_warmup`, a window at a time so that it can be stopped."""
+        task = partial(
+            warm_up, windows=[max(2, self.plan.n_warmup // 10)], pace=SETTLING, size=size
+        )
+        for turn in range(count):
+            if turn == 0 or self.has_time(until):
+                chains = self.workers.map(task, chains)
+        return chains
+
+    def settle(self, finalists: list[Chain], problem: Problem) -> Chain:
+        """Lower the floor under the two best finalists of the winning model, and keep the better."""
+        self.workers.report("Settling", 0.45)
+        alike = [c for c in finalists if c.latent_dim == finalists[0].latent_dim][:2]
+        if score(alike[-1]) < score(alike[0]) - WARP_MARGIN or len(alike) == 1:
+            alike = [alike[0]] * 2
+        # The noise falls over many sweeps, and those are cheaper before the other rows join.
+        for stage, count in (problem.head(alike[0].rows), 3), (problem, 2):
+            alike = [
+                restarts.carry(c, stage, rng)
+                for c, rng in zip(alike, self.rng.spawn(2), strict=True)
+            ]
+            alike = self.windows(alike, count, 0.55, None)
+        return restarts.hold_unidentified(max(alike, key=score))
+
+    def choose_warp(self, chain: Chain, method: Method) -> tuple[Chain, int]:
+        """The exact GP if asked for or about as cheap as the basis that the layout needs."""
+        if chain.basis is None:
+            return chain, 0
+        size = restarts.basis_size(chain, self.rng)
+        exact = method == "exact" or (method == "auto" and chain.rows <= 1.5 * size)
+        return replace(
+            chain, target=chain.target._replace(basis=None if exact else chain.basis)
+        ), size
+
+    def warm_chains(self, winner: Chain, size: int) -> list[Chain]:
+        """Start the chains separately, and leave out any that ends in a clearly worse mode."""
+        self.workers.report("Warming up", 0.55)
+        chains = [restarts.scatter(winner, rng) for rng in self.rng.spawn(self.plan.n_chains)]
+        for last_try in False, True:
+            chains = self.windows(chains, 2, 0.65, size)
+            best = max(chains, key=score)
+            if best.evidence == -math.inf:
+                raise FloatingPointError(
+                    "Every chain failed numerically. Try a higher noise floor."
+                )
+            tolerance = LOST * math.sqrt(max(1, winner.rows * (winner.latent_dim or 1) / 500))
+            lost = [chain.evidence < best.evidence - tolerance for chain in chains]
+            if last_try or not any(lost) or not self.has_time(0.65):
+                break
+            chains = [
+                restarts.scatter(best, c.rng) if bad else c
+                for c, bad in zip(chains, lost, strict=True)
+            ]
+        chains = [chain for chain, bad in zip(chains, lost, strict=True) if not bad]
+        sweeps = max(2, self.plan.n_warmup // 5) if self.has_time(0.65) else 2
+        return self.workers.map(partial(fix_tuning, sweeps=sweeps), chains)
+
+    def sample(self, winner: Chain, chains: list[Chain]) -> list[Run]:
+        """Draw `n_draws`, or else until the traces are good enough or the work is used up."""
+        reference = clusters_of(winner.labels, self.landscape)
+        frozen = None if winner.latent_dim is None else freeze(winner.latent_dim, self.rng)
+        recorder = Recorder(self.landscape, reference, choose_probes(winner, reference), frozen)
+        affordable = WORK / _work(chains[0])
+        most = self.plan.n_draws or int(np.clip(affordable, FEWEST_DRAWS, MOST_DRAWS))
+        goal, chunk = self.plan.n_draws or FEWEST_DRAWS, int(np.clip(affordable / 80, 2, 25))
+        runs = self.workers.map(partial(record, recorder, min(goal, 4)), chains)
+        while (done := len(runs[0].states)) < most and self.has_time(0.85):
+            if done >= goal:
+                if self.plan.enough(_stacked(runs)):
+                    break
+                goal = min(most, int(1.25 * goal))
+            self.workers.report("Sampling", 0.65 + 0.3 * done / (done + 0.5 * (most - done)) ** 1)
+            task = partial(record, recorder, min(chunk, goal - done))
+            later = self.workers.map(task, [run.chain for run in runs])
+            runs = [run.extended(more) for run, more in zip(runs, later, strict=True)]
+        return runs
+
+    def keep(self, runs: list[Run], kept: np.ndarray, summary: np.ndarray) -> Ensemble:
+        """The ensemble of the `kept` draws of each run."""
+        rows, latent_dim = runs[0].chain.rows, runs[0].chain.latent_dim
+        draws = [(run.chain.target, run.states[at]) for run in runs for at in kept]
+        components = [by_size(np.asarray(state.labels)[:rows]) for _, state in draws]
+        slots = max(map(slots_for, components))
+        predictors = [
+            predictor(*draw, None if latent_dim is None else freeze(latent_dim, self.rng), slots)
+            for draw in draws
+        ]
+        return from_predictors(predictors, components, summary)
+
+    def refine(self, run: Run, table: np.ndarray) -> Ensemble:
+        """The variational posterior, started from the run's most typical draw."""
+        summary = summarise(run.clusters)
+        typical = min(
+            evenly(len(run.states), 32), key=lambda at: disagreement(run.clusters[at], summary)
+        )
+        chain = replace(run.chain, state=run.states[typical])
+        draw, finished = variational.refine(chain, table, self.workers, self.rng)
+        self.cut_short |= not finished
+        components = np.argmax(predict(draw, table[: chain.rows]).log_terms, axis=1)
+        return from_predictors([draw], [components], clusters_of(components, self.landscape))
+
+
+def _work(chain: Chain) -> float:
+    """A sweep's cost, in rows × basis²."""
+    rows, columns = chain.target.table.shape
+    if chain.basis is None:
+        return rows * 8 * (columns + 8) ** 2
+    size = 0.7 * rows if chain.target.basis is None else len(chain.basis.centres)
+    return rows * size * (size + columns / 2 + 8 * (chain.latent_dim or 0) ** 2 / 4)
+
+
+def _stacked(runs: list[Run]) -> Trace:
+    return jax.tree.map(lambda *parts: np.stack(parts), *(run.trace for run in runs))
+
+
+def _rival_clusters(search: Search, draws: np.ndarray, landscape: Landscape | None) -> int:
+    """The number of clusters in a finalist as good as the winner that no draw comes near."""
+    best, rows = search.finalists[0], search.finalists[0].rows
+    if landscape is not None and len(landscape.table) > rows:
+        landscape = Landscape.of(search.problem.table)
+    for rival in search.finalists[1:]:
+        if score(rival) > score(best) - RIVALRY:
+            clusters = clusters_of(rival.labels, landscape)
+            if min(disagreement(clusters, draw[:rows]) for draw in draws) > 0.1:
+                return count_clusters(clusters)
+    return 0

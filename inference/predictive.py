@@ -1,0 +1,286 @@
+"""The distribution of a new row under one draw: p(y) = ∫ N(y; mean(x), var(x)) p(x | X, z) dx.
+
+The integral is importance sampled. Drawing x from the mixture alone fails at low noise and above
+two latent dimensions, so Student-t proposals at each row's pre-images are mixed in. All random
+numbers are frozen in the `Predictor`, so a row's result never depends on the rows beside it.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.nn import logsumexp
+from scipy.special import gammaincinv, ndtri
+from scipy.stats import qmc
+
+from wmm.inference.gibbs import choose, unwhiten
+from wmm.inference.partitions import by_size, evenly
+from wmm.inference.runtime import compiled, pad, padded_size
+from wmm.models import normal_wishart, partition
+from wmm.models.joint import State, Target, cluster_statistics, warp_posterior
+from wmm.models.linalg import inverse_root, log_diagonal
+from wmm.models.normal_wishart import Ellipsoids, student
+from wmm.models.priors import constrain
+from wmm.models.warp import Warp, noise_log_density
+
+PROPOSAL_DOF = 5.0
+NEWTON_STEPS = 3
+MOST_ANCHORS = 512
+BLOCK = 16  # rows worked on together, few enough to stay in the processor's cache
+BATCH = 512  # rows in one compiled call
+
+
+class StudentMixture(NamedTuple):
+    """p(x | X, z), whose first empty slot stands for any new cluster."""
+
+    log_weights: Array  # (slots,)
+    shapes: Ellipsoids
+    dof: Array  # (slots,)
+
+    def log_terms(self, points: Array) -> Array:
+        """log p(x, component): (n, slots)."""
+        return self.log_weights + self.shapes.student_log_density(points, self.dof)
+
+
+class Frozen(NamedTuple):
+    """Quasi-random standard Student-t points, and uniforms that pick the wide points' components."""
+
+    local: Array  # (pre-images, points, latent)
+    wide: Array  # (points, latent)
+    uniform: Array  # (points,)
+
+
+class Anchors(NamedTuple):
+    """Training rows from which the search for pre-images starts."""
+
+    points: Array  # (anchors, latent)
+    outputs: Array  # (anchors, columns)
+    labels: Array  # (anchors,)
+
+
+class Warped(NamedTuple):
+    """What a `Predictor` needs beyond the mixture when there is a warp."""
+
+    warp: Warp
+    column_scale: Array
+    anchors: Anchors
+    frozen: Frozen
+
+
+class Predictor(NamedTuple):
+    """Everything about one draw that new rows need."""
+
+    mixture: StudentMixture
+    warped: Warped | None
+
+
+class Prediction(NamedTuple):
+    """What one draw says of each row."""
+
+    log_terms: Array  # (rows, slots): log p(y, component)
+    latent: Array  # (rows, latent): the likeliest pre-image
+    drawn: Array  # (rows, latent): a draw from p(x | y)
+
+
+def freeze(latent_dim: int, rng: np.random.Generator, *, quick: bool = False) -> Frozen:
+    """Random numbers for one draw's integrals; fewer of them if `quick`."""
+    starts, local, wide = (2, 8, 16) if quick else (3, 16 if latent_dim < 3 else 32, 128)
+
+    def points(count: int) -> tuple[np.ndarray, np.ndarray]:
+        cube = np.clip(qmc.Sobol(latent_dim + 2, rng=rng).random(count), 1e-9, 1 - 1e-9)
+        radius = np.sqrt(0.5 * PROPOSAL_DOF / gammaincinv(0.5 * PROPOSAL_DOF, cube[:, -2]))
+        return ndtri(cube[:, :-2]) * radius[:, None], cube[:, -1]
+
+    return Frozen(np.stack([points(local)[0] for _ in range(starts)]), *points(wide))
+
+
+def student_mixture(
+    target: Target, standard: Array, seen: normal_wishart.Statistics
+) -> StudentMixture:
+    """The mixture that the next latent point follows, given the statistics of those so far."""
+    hypers = constrain(target.prior, standard)
+    shapes, dof = normal_wishart.predictive(normal_wishart.posterior(hypers.component, seen))
+    weights = partition.next_weights(seen.count, hypers.concentration, target.limit)
+    return StudentMixture(jnp.log(weights), shapes, dof)
+
+
+@compiled
+def _summarise(target: Target, state: State) -> tuple[StudentMixture, tuple[Warp, Array] | None]:
+    standard, latent = state.position
+    mixture = student_mixture(target, standard, cluster_statistics(target, state))
+    if latent is None:
+        return mixture, None
+    hypers = constrain(target.prior, standard)
+    return mixture, (warp_posterior(target, hypers, latent), hypers.column_scale)
+
+
+def slots_for(labels: np.ndarray) -> int:
+    """Room for the components that `labels` use, and for a new one."""
+    return padded_size(len(np.unique(labels)) + 1, least=8)
+
+
+def predictor(target: Target, state: State, frozen: Frozen | None, slots: int = 0) -> Predictor:
+    """The predictor of one draw, with its components numbered by size.
+
+    `frozen` is needed when there is a warp, and `slots` where predictors must have one shape.
+    """
+    labels = by_size(np.asarray(state.labels)[: int(target.mask.sum())])
+    state = state._replace(labels=pad(labels, len(target.mask)))
+    target = target._replace(slots=np.arange(max(slots, slots_for(labels))))
+    mixture, warped = _summarise(target, state)
+    if warped is None or frozen is None or state.position.latent is None:
+        return Predictor(mixture, None)
+    warp, column_scale = warped
+    # Repeats fill the place of padding, so that tables of like size share a compilation.
+    rows = np.resize(
+        evenly(int(target.mask.sum()), MOST_ANCHORS), min(len(target.mask), MOST_ANCHORS)
+    )
+    outputs = target.table[rows] / column_scale
+    anchors = Anchors(state.position.latent[rows], outputs, state.labels[rows])
+    return Predictor(mixture, Warped(warp, column_scale, anchors, frozen))
+
+
+def predict(draw: Predictor, rows: np.ndarray, uniform: np.ndarray | None = None) -> Prediction:
+    """Integrate each of the standardised (rows, columns); `uniform` (rows,) picks `drawn`."""
+    uniform = np.full(len(rows), 0.5) if uniform is None else uniform
+    parts = []
+    for first in range(0, len(rows), BATCH):
+        batch = rows[first : first + BATCH]
+        picks = pad(uniform[first : first + BATCH], BATCH)
+        result = _predict_batch(draw, pad(batch, BATCH), picks, -(-len(batch) // BLOCK))
+        parts.append([part[: len(batch)] for part in result])
+    return Prediction(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+@compiled
+def _predict_batch(
+    draw: Predictor, rows: np.ndarray, uniform: np.ndarray, blocks: int
+) -> Prediction:
+    mixture, warped = draw
+    if warped is None:
+        return Prediction(mixture.log_terms(jnp.asarray(rows)), *[jnp.asarray(rows)] * 2)
+    outputs = (rows / warped.column_scale).reshape(-1, BLOCK, rows.shape[1])
+    wide, picks = _wide_points(mixture, warped), jnp.asarray(uniform).reshape(-1, BLOCK)
+
+    def fill(block: Array, results: Prediction) -> Prediction:
+        result = _integrate(mixture, warped, wide, outputs[block], picks[block])
+        return jax.tree.map(lambda whole, part: whole.at[block].set(part), results, result)
+
+    slots, latent = mixture.shapes.mean.shape
+    empty = Prediction(*(jnp.zeros((len(outputs), BLOCK, n)) for n in (slots, latent, latent)))
+    results = jax.lax.fori_loop(0, blocks, fill, empty)
+    return Prediction(*(part.reshape(len(rows), -1) for part in results))
+
+
+class _Wide(NamedTuple):
+    """Points shared by all rows, from a heavy-tailed copy of the mixture."""
+
+    log_weights: Array  # (slots,), of that copy
+    points: Array
+    mean: Array
+    variance: Array
+    shares: Array  # (points, slots): p(x, component) / (points · q(x))
+    log_proposal: Array  # log(points · q(x))
+
+
+def _shares(
+    mixture: StudentMixture, log_weights: Array, count: int, points: Array
+) -> tuple[Array, Array]:
+    """`_Wide.shares` and `_Wide.log_proposal` at any points."""
+    distances, log_scale = mixture.shapes.distances(points), log_diagonal(mixture.shapes.root)
+    latent = points.shape[1]
+    proposal = logsumexp(log_weights + log_scale + student(distances, PROPOSAL_DOF, latent), axis=1)
+    proposal += jnp.log(count)
+    terms = mixture.log_weights + log_scale + student(distances, mixture.dof, latent)
+    return jnp.exp(terms - proposal[:, None]), proposal
+
+
+def _wide_points(mixture: StudentMixture, warped: Warped) -> _Wide:
+    # Flatter weights favour the new cluster, which alone explains rows far from the data.
+    log_weights = jax.nn.log_softmax(0.3 * mixture.log_weights)
+    owners = choose(log_weights, warped.frozen.uniform)
+    points = mixture.shapes.mean[owners] + unwhiten(mixture.shapes.root[owners], warped.frozen.wide)
+    shares = _shares(mixture, log_weights, len(points), points)
+    return _Wide(log_weights, points, *warped.warp.moments(points), *shares)
+
+
+def _starting_anchors(mixture: StudentMixture, warped: Warped, outputs: Array) -> Array:
+    """For each row, near anchors that lie well apart in the latent space: (rows, pre-images)."""
+    anchors, chosen = warped.anchors, []
+    distances = (anchors.outputs**2).sum(1) - 2 * outputs @ anchors.outputs.T
+    white = jnp.einsum("aq,aqr->ra", anchors.points, mixture.shapes.root[anchors.labels])
+    for _ in range(len(warped.frozen.local)):
+        chosen.append(nearest := distances.argmin(1))
+        gaps = sum((axis - axis[nearest][:, None]) ** 2 for axis in white)
+        alike = (anchors.labels == anchors.labels[nearest][:, None]) & (gaps < 0.5 * len(white))
+        distances = jnp.where(alike, distances + 1e6, distances)
+    return jnp.column_stack(chosen)
+
+
+def _pre_images(mixture: StudentMixture, warped: Warped, outputs: Array) -> tuple[Array, Array]:
+    """Gauss–Newton modes of p(x | y), and the roots of their covariances, start by start."""
+    starts = _starting_anchors(mixture, warped, outputs).ravel()
+    labels, goals = warped.anchors.labels[starts], outputs.repeat(len(warped.frozen.local), 0)
+    centres = mixture.shapes.mean[labels]
+    pulls = (mixture.shapes.root @ mixture.shapes.root.mT)[labels]
+
+    def step(_: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        points = carry[0]
+        (mean, variance), slope = warped.warp.moments(points), warped.warp.jacobian(points)
+        root = inverse_root(slope @ slope.mT / variance[:, None, None] + pulls)
+        gradient = (slope * (goals - mean)[:, None]).sum(2) / variance[:, None]
+        gradient -= (pulls * (points - centres)[:, None]).sum(2)
+        change = (root * (root * gradient[:, :, None]).sum(1)[:, None]).sum(2)
+        # The warp is not linear over more than a length scale, unless it is linear everywhere.
+        reach = 1 + jnp.sqrt(((points - centres) ** 2).sum(1, keepdims=True))
+        length = jnp.sqrt((change**2).sum(1, keepdims=True))
+        return points + change / jnp.maximum(1, length / reach), root
+
+    return jax.lax.fori_loop(0, NEWTON_STEPS, step, (warped.anchors.points[starts], pulls))
+
+
+def _integrate(
+    mixture: StudentMixture, warped: Warped, wide: _Wide, outputs: Array, uniform: Array
+) -> Prediction:
+    """Weigh the local and wide points together, by the balance heuristic."""
+    (rows, columns), (starts, each, latent) = outputs.shape, warped.frozen.local.shape
+    modes, roots = _pre_images(mixture, warped, outputs)
+    whiteners = jax.scipy.linalg.solve_triangular(
+        roots, jnp.broadcast_to(jnp.eye(latent), roots.shape)
+    )
+    modes, roots, whiteners = (
+        p.reshape(rows, starts, *p.shape[1:]) for p in (modes, roots, whiteners)
+    )
+    local = modes[:, :, None] + jnp.einsum("nsqr,spr->nspq", roots, warped.frozen.local)
+    local = local.reshape(rows, starts * each, latent)
+    mean, variance = warped.warp.moments(local.reshape(-1, latent))
+    shares, by_wide = _shares(
+        mixture, wide.log_weights, len(wide.points), local.reshape(-1, latent)
+    )
+
+    def beside(of_local: Array, of_wide: Array) -> Array:
+        shared = jnp.broadcast_to(of_wide, (rows, *of_wide.shape[-1:]))
+        return jnp.hstack([of_local.reshape(rows, -1), shared])
+
+    points = jnp.stack([beside(local[..., q], wide.points[:, q]) for q in range(latent)], axis=1)
+    white = jnp.einsum("nsqr,nsrp->nsqp", whiteners, points[:, None] - modes[..., None])
+    by_local = student((white**2).sum(2), PROPOSAL_DOF, latent) - log_diagonal(roots)[..., None]
+    relative = each * jnp.exp(
+        jnp.minimum(by_local - beside(by_wide, wide.log_proposal)[:, None], 600)
+    )
+    errors = beside(
+        ((outputs[:, None] - mean.reshape(rows, -1, columns)) ** 2).sum(2),
+        ((outputs[:, None] - wide.mean) ** 2).sum(2),
+    )
+    log_weights = noise_log_density(errors, beside(variance, wide.variance), columns)
+    log_weights -= jnp.log(1 + relative.sum(1))
+    top = log_weights.max(1, keepdims=True)
+    of_local, of_wide = jnp.split(jnp.exp(log_weights - top), [starts * each], axis=1)
+    masses = of_local[..., None] * shares.reshape(rows, starts * each, -1)
+    total = masses.sum(1) + of_wide @ wide.shares
+    best = masses.reshape(rows, starts, -1).sum(2).argmax(1)
+    running = jnp.cumsum(jnp.hstack([masses.sum(2), of_wide * wide.shares.sum(1)]), axis=1)
+    picked, row = (running[:, :-1] <= uniform[:, None] * running[:, -1:]).sum(1), jnp.arange(rows)
+    return Prediction(top + jnp.log(total), modes[row, best], points[row, :, picked])

@@ -1,0 +1,90 @@
+"""Recording draws: their partitions, and quantities that relabelling and rotation leave alone."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from scipy.special import logsumexp
+
+from wmm.inference.chain import Chain, sample
+from wmm.inference.linearise import hyperparameters
+from wmm.inference.partitions import by_size, count_clusters, rand_index
+from wmm.inference.predictive import Frozen, predict, predictor
+from wmm.inference.valleys import Landscape
+from wmm.models.joint import State
+
+PROBES = 4
+THINNING = 2
+
+
+class Trace(NamedTuple):
+    """One value for each draw, or for each chain and draw."""
+
+    n_clusters: np.ndarray
+    coclustering: np.ndarray  # the share of pairs of rows treated as in one fixed partition
+    log_noise: np.ndarray  # of the standardised table
+    probe_log_density: np.ndarray  # (..., probes)
+    lp: np.ndarray
+    acceptance_rate: np.ndarray
+    diverging: np.ndarray
+    jump_acceptance_rate: np.ndarray
+    split_merge_acceptance_rate: np.ndarray
+
+
+class Recorder(NamedTuple):
+    """What all chains' draws are measured against."""
+
+    landscape: Landscape | None  # None to count each component as a cluster
+    reference: np.ndarray  # (rows,): one fixed partition
+    probes: np.ndarray  # (probes, columns)
+    frozen: Frozen | None
+
+
+class Run(NamedTuple):
+    """A chain and the draws that it has made."""
+
+    chain: Chain
+    states: list[State]
+    clusters: np.ndarray  # (draws, rows)
+    trace: Trace
+
+    def extended(self, later: "Run") -> "Run":
+        """This run followed by `later`."""
+        joined = jax.tree.map(lambda *parts: np.concatenate(parts), self[2:], later[2:])
+        return Run(later.chain, self.states + later.states, *joined)
+
+
+def clusters_of(labels: np.ndarray, landscape: Landscape | None) -> np.ndarray:
+    """The clusters that components form."""
+    return by_size(labels) if landscape is None else landscape.join(labels)
+
+
+def choose_probes(chain: Chain, clusters: np.ndarray) -> np.ndarray:
+    """Typical rows of the largest clusters, taken in turn from their middles outwards."""
+    table, latent = chain.target.table[: chain.rows], chain.state.position.latent
+    points = table if latent is None else np.asarray(latent)[: chain.rows]
+    count, chosen = min(count_clusters(clusters), PROBES), []
+    for turn in range(PROBES):
+        members = np.flatnonzero(clusters == turn % count)
+        depth = np.linalg.norm(points[members] - np.median(points[members], 0), axis=1)
+        chosen.append(members[np.argsort(depth)[len(members) * (turn // count) // 8]])
+    return table[chosen]
+
+
+def record(recorder: Recorder, draws: int, chain: Chain) -> Run:
+    """Make and measure `draws` more draws."""
+    chain, states, info = sample(chain, draws, THINNING)
+    clusters, noises, densities = [], [], []
+    for state in states:
+        clusters.append(clusters_of(np.asarray(state.labels)[: chain.rows], recorder.landscape))
+        noises.append(hyperparameters(chain.target.prior, state.position.standard).noise)
+        draw = predictor(chain.target, state, recorder.frozen)
+        densities.append(predict(draw, recorder.probes).log_terms)
+    trace = Trace(
+        np.array([count_clusters(labels) for labels in clusters]),
+        np.array([rand_index(labels, recorder.reference) for labels in clusters]),
+        np.log(noises),
+        np.array([logsumexp(terms, axis=1) for terms in densities]),
+        *map(np.asarray, info),
+    )
+    return Run(chain, states, np.array(clusters, np.int16), trace)

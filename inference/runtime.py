@@ -1,0 +1,51 @@
+"""How compiled code is built and run: in float64, with few shapes and one BLAS thread a chain."""
+
+import functools
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+import jax
+import numpy as np
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+# A cold fit is mostly compilation, and the time of a run is mostly in BLAS, so cheap code
+# generation wins. JAX 0.10 is the last series known to have its older, quicker emitters.
+_COMPILER_OPTIONS: dict[str, int | bool] = {"xla_backend_optimization_level": 1}
+if jax.__version_info__ < (0, 11):
+    _COMPILER_OPTIONS["xla_cpu_use_fusion_emitters"] = False
+
+
+def compiled(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Compile `function` to run in float64 from any thread, and to return NumPy arrays."""
+    options = _COMPILER_OPTIONS if jax.default_backend() == "cpu" else None
+    jitted = jax.jit(function, compiler_options=options)
+
+    @functools.wraps(function)
+    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with jax.enable_x64(True):
+            return jax.tree.map(np.asarray, jitted(*args, **kwargs))
+
+    return call
+
+
+def new_seed(rng: np.random.Generator) -> np.ndarray:
+    """Bits from which a compiled function makes its key with `as_key`."""
+    return rng.integers(2**32, size=4, dtype=np.uint32)
+
+
+def as_key(seed: np.ndarray) -> jax.Array:
+    """A key of XLA's own generator, which compiles in half the time of JAX's default."""
+    return jax.random.wrap_key_data(seed, impl="unsafe_rbg")
+
+
+def padded_size(count: int, least: int = 16) -> int:
+    """`count` rounded up to one of four sizes an octave, so that compilations are shared."""
+    step = max(least, 2 ** (count.bit_length() - 3))
+    return int(-(-count // step) * step)
+
+
+def pad(array: np.ndarray, size: int) -> np.ndarray:
+    """`array` with zeros appended along its first axis up to `size`."""
+    return np.pad(array, [(0, size - len(array))] + [(0, 0)] * (array.ndim - 1))

@@ -1,0 +1,188 @@
+"""The search for the best mode: over partitions, latent dimensions, and warp or no warp.
+
+Starts race by successive halving on estimated evidence. The winner is then challenged by its
+neighbours: its partition with two clusters merged or one split, and in the next dimensions.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain as chained
+from itertools import zip_longest
+
+import numpy as np
+from sklearn.cluster import KMeans
+
+from wmm.inference.chain import RACING, Chain, warm_up
+from wmm.inference.guesses import absorb_strays, distinct, guess_partitions
+from wmm.inference.partitions import by_size, disagreement
+from wmm.inference.starts import Problem, Recipe, start
+from wmm.inference.valleys import Landscape
+from wmm.inference.workers import Workers
+
+# On nearly noise-free data the evidence climbs for as long as the noise falls, and a race would
+# measure progress and not modes.
+RACE_FLOOR = 1e-3
+SEARCH_ROWS = 512
+LADDER = (1, 2, 3, 4, 6, 8, 12)
+WARP_MARGIN = 10.0  # about the error of the evidence: a warp must win by more, in nats
+ROUNDS = ((8,), (10, 14), (20, 30))  # the windows of each round of a race
+CHALLENGES = 3
+BUDGET = 0.45  # the search's share of a time limit
+
+
+@dataclass(frozen=True)
+class Options:
+    """The models that may race."""
+
+    latent_dims: tuple[int, ...]  # ascending; empty to forbid a warp
+    unwarped: bool
+    thorough: bool = True  # or else start from a single guess
+
+
+@dataclass
+class Search:
+    """One search's state. `run` fills in the finalists, best first."""
+
+    problem: Problem
+    landscape: Landscape
+    options: Options
+    workers: Workers
+    rng: np.random.Generator
+    finalists: list[Chain] = field(default_factory=list)
+    tried: list[Recipe] = field(default_factory=list)
+    failures: int = 0
+    cut_short: bool = False
+
+    def run(self) -> None:
+        """Race the plain mixture, then the warps, then the winner's neighbours."""
+        priors = self.problem.priors
+        priors = replace(priors, noise_floor=max(priors.noise_floor, RACE_FLOOR))
+        self.problem = replace(self.problem.head(SEARCH_ROWS), priors=priors)
+        self.workers.report("Guessing", 0.0)
+        raw = guess_partitions(self.landscape.table, int(self.rng.integers(2**31)))
+        joined = [self.landscape.join(labels) for labels in raw]
+        dims = self._first_dims()
+        if not self.options.thorough:
+            self._race([Recipe(self._clean(joined[-1:])[0], (dims or [None])[0])], [1])
+            return
+
+        self.workers.report("Racing starts", 0.05)
+        modest = [labels for labels in raw if labels.max() < 6]
+        guesses = self._clean([*joined, *modest])
+        by_model = [[Recipe(labels, dim) for labels in guesses] for dim in dims]
+        if self.options.unwarped:
+            by_model.insert(0, [Recipe(labels, None) for labels in self._clean([*joined, *raw])])
+        # Models take turns, so that they compile side by side.
+        recipes = [recipe for recipe in chained(*zip_longest(*by_model)) if recipe is not None]
+        self._race(recipes, [12, 6, 3])
+        for turn in range(CHALLENGES):
+            self.workers.report("Challenging the winner", 0.3 + 0.05 * turn)
+            best = self.finalists[0]
+            self._race(list(self._challengers()), [5, 3, 2])
+            if score(self.finalists[0]) < score(best) + WARP_MARGIN:
+                break
+
+    def _race(self, recipes: list[Recipe], survivors: Sequence[int]) -> None:
+        """Successive halving, in which each model's best start lasts until the final round."""
+        if self.finalists and self.workers.spent() > BUDGET:
+            self.cut_short = True
+            return
+        self.tried += recipes
+        jobs = zip(recipes, self.rng.spawn(len(recipes)), strict=True)
+        pool = self.workers.map(partial(_start, self.problem), jobs, until=0.6 * BUDGET)
+        self.cut_short |= len(pool) < len(recipes)
+        for windows, count in zip(ROUNDS, survivors, strict=False):
+            pool = self._leaders(pool, count)
+            done = self.workers.map(
+                partial(warm_up, windows=windows, pace=RACING), pool, until=BUDGET
+            )
+            self.cut_short |= len(done) < len(pool)
+            pool = done
+        self.finalists = self._leaders(self.finalists + pool, 8)
+        if not self.finalists:
+            raise FloatingPointError(
+                "Every start failed numerically. Is the table scaled sensibly?"
+            )
+
+    def _leaders(self, pool: list[Chain], count: int) -> list[Chain]:
+        alive = sorted((c for c in pool if c.evidence > -math.inf), key=score, reverse=True)
+        self.failures += len(pool) - len(alive)
+        champions = {chain.latent_dim: chain for chain in reversed(alive)}.values()
+        return [c for rank, c in enumerate(alive) if rank < count or any(c is x for x in champions)]
+
+    def _first_dims(self) -> list[int]:
+        """The two allowed dimensions around the rows' intrinsic one."""
+        dims = self.options.latent_dims
+        below = sum(dim <= 0.75 * intrinsic_dimension(self.landscape) for dim in dims)
+        first = max(0, min(below - 1, len(dims) - 2))
+        return list(dims[first : first + 2])
+
+    def _clean(self, partitions: list[np.ndarray]) -> list[np.ndarray]:
+        """Distinct partitions of the searched rows, without strays and within the limit."""
+        table, limit = self.problem.table, self.problem.max_clusters or len(self.problem.table)
+        ranked = (by_size(labels[: len(table)]) for labels in partitions)
+        return distinct(absorb_strays(table, np.where(r < limit, r, -1)) for r in ranked)
+
+    def _challengers(self) -> Iterator[Recipe]:
+        warped = [chain for chain in self.finalists if chain.latent_dim is not None]
+        if not warped:
+            return
+        best, dims = warped[0], self.options.latent_dims
+        assert best.latent_dim is not None
+        landscape = Landscape.of(self.problem.table)
+        leading = [
+            f(chain.labels) for chain in self.finalists[:2] for f in (by_size, landscape.join)
+        ]
+        own = self._clean([best.labels])[0]
+        recipes = [Recipe(labels, best.latent_dim) for labels in self._clean(leading)]
+        at = dims.index(best.latent_dim)
+        raced = {recipe.latent_dim for recipe in self.tried}
+        for dim in dims[max(at - 1, 0) : at + 2]:
+            if dim in raced or score(best) > score(self.finalists[0]) - 5 * WARP_MARGIN:
+                recipes += [Recipe(own, dim), Recipe(self._clean(leading)[0], dim, unrolled=False)]
+        if score(best) > score(self.finalists[0]) - 5 * WARP_MARGIN:
+            changes = [np.where(own == b, a, own) for a, b in landscape.borders(own)[:3]]
+            changes += list(self._splits(best, own))
+            recipes += [Recipe(labels, best.latent_dim) for labels in self._clean(changes)]
+        if self.options.unwarped:
+            recipes.append(Recipe(own, None))
+        fresh: list[Recipe] = []
+        for recipe in recipes:
+            if not any(_alike(recipe, other) for other in self.tried + fresh):
+                fresh.append(recipe)
+                yield recipe
+
+    def _splits(self, chain: Chain, labels: np.ndarray) -> Iterator[np.ndarray]:
+        """`labels` with each of the largest clusters cut in two in the latent space."""
+        points = np.asarray(chain.state.position.latent)[: chain.rows]
+        for label in np.argsort(-np.bincount(labels))[:3]:
+            inside = labels == label
+            if inside.sum() >= 10:
+                halves = KMeans(2, n_init=1, random_state=0).fit_predict(points[inside])
+                split = labels.copy()
+                split[inside] = np.where(halves == 0, label, labels.max() + 1)
+                yield split
+
+
+def score(chain: Chain) -> float:
+    """The evidence, less the margin by which a warp must win."""
+    return chain.evidence - WARP_MARGIN * (chain.latent_dim is not None)
+
+
+def intrinsic_dimension(landscape: Landscape) -> float:
+    """Levina and Bickel's estimate, from how the distances to a row's neighbours grow."""
+    tail, head = landscape.edges
+    lengths = np.linalg.norm(landscape.table[tail] - landscape.table[head], axis=1)
+    ratios = (lengths / landscape.reach[tail])[lengths > 0]
+    return 1 / max(-np.log(ratios).mean(), 1e-3) if len(ratios) else 1.0
+
+
+def _alike(first: Recipe, second: Recipe) -> bool:
+    same_model = first[1:] == second[1:] and first.labels.max() == second.labels.max()
+    return same_model and disagreement(first.labels, second.labels) < 0.002
+
+
+def _start(problem: Problem, job: tuple[Recipe, np.random.Generator]) -> Chain:
+    return start(problem, *job)

@@ -1,0 +1,116 @@
+"""Turning a guessed partition into a chain that is ready to run."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from wmm.inference import inducing, layout
+from wmm.inference.chain import HELD_LABELS, Chain, warm_up, with_room
+from wmm.inference.linearise import linearise, log_joint
+from wmm.inference.runtime import pad, padded_size
+from wmm.models.joint import Position, State, Target
+from wmm.models.priors import SCALARS, HyperPrior, Priors, hyper_prior
+
+SLOTS = 32
+SEARCH_BASIS = 64
+SCALES = (0.25, 0.5, 1.0, 2.0, 4.0)  # length scales to a standard deviation of the table
+NOISES = (0.2, 0.02, 0.002)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A standardised table, and the model that the user asked for."""
+
+    table: np.ndarray  # (rows, columns)
+    rounding: np.ndarray  # (columns,): the variance of each column's rounding error
+    priors: Priors
+    max_clusters: int | None = None
+
+    def head(self, rows: int) -> "Problem":
+        """The same problem for the first rows, which are a random sample."""
+        return replace(self, table=self.table[:rows])
+
+    def target(self, latent_dim: int | None) -> Target:
+        """The padded target at a latent dimension, or without a warp for None."""
+        rows, columns = self.table.shape
+        size = padded_size(rows)
+        return Target(
+            pad(self.table, size),
+            pad(np.ones(rows), size),
+            hyper_prior(self.priors, latent_dim or columns, self.rounding),
+            np.array(float(self.max_clusters or math.inf)),
+            np.arange(SLOTS),
+        )
+
+
+class Recipe(NamedTuple):
+    """How to start a chain."""
+
+    labels: np.ndarray
+    latent_dim: int | None  # None for no warp
+    unrolled: bool = True  # or else laid out by principal components
+
+
+def start(problem: Problem, recipe: Recipe, rng: np.random.Generator) -> Chain:
+    """A chain that has settled for a few sweeps with the recipe's labels held."""
+    target = with_room(problem.target(recipe.latent_dim), recipe.labels)
+    labels = pad(recipe.labels, len(target.mask))
+    if recipe.latent_dim is None:
+        standard = _standard(target.prior, spread=_spread(problem.table, recipe.labels))
+        chain = Chain(target, State(Position(standard, None), labels), rng, step_size=0.4)
+    else:
+        chain = _best_scale(problem, recipe, Chain(target, State(None, labels), rng))
+    return warm_up(chain, [4, 6], HELD_LABELS)
+
+
+def _best_scale(problem: Problem, recipe: Recipe, chain: Chain) -> Chain:
+    """Try the layout at several sizes and noise levels, and keep the one of most evidence."""
+    assert recipe.latent_dim is not None
+    table, rng = problem.table, chain.rng
+    if recipe.unrolled:
+        offsets, centres = layout.pieces(table, recipe.labels, recipe.latent_dim)
+    else:
+        offsets = layout.principal_components(table, recipe.latent_dim)
+    unit = np.sqrt(table.var(0).sum() / 2)
+    offsets = offsets + 0.005 * unit * rng.standard_normal(offsets.shape)
+    options = []
+    for scale in np.array(SCALES) / unit:
+        points = scale * offsets
+        if recipe.unrolled:
+            points = layout.lay_apart(points, scale * centres, recipe.labels, rng)
+        basis = inducing.place(points, SEARCH_BASIS, rng)[0]
+        # A table no larger than the basis gains nothing from it.
+        target = chain.target._replace(basis=basis if len(table) > SEARCH_BASIS else None)
+        size = table.var(0).mean()
+        shape = {
+            "spread": _spread(points, recipe.labels),
+            "linear": 0.5 * size / points.var(0).sum(),
+        }
+        for noise in NOISES:
+            standard = _standard(target.prior, rbf=size, noise=noise * size, **shape)
+            state = State(Position(standard, pad(points, len(target.mask))), chain.state.labels)
+            score = log_joint(target, state)[0] + linearise(target, state, basis).entropy
+            evidence = float(np.nan_to_num(score, nan=-math.inf))
+            options.append(
+                replace(chain, target=target, state=state, basis=basis, evidence=evidence)
+            )
+    return max(options, key=lambda option: option.evidence)
+
+
+def _spread(points: np.ndarray, labels: np.ndarray) -> float:
+    """The geometric mean over axes of the variance within clusters."""
+    within = [points[labels == label].var(0) for label in np.unique(labels)]
+    variances = np.average(within, axis=0, weights=np.unique(labels, return_counts=True)[1])
+    return float(np.exp(np.log(variances + 1e-3 * variances.mean() + 1e-9).mean()))
+
+
+def _standard(prior: HyperPrior, **values: float) -> np.ndarray:
+    """The standard normal vector that gives these hyperparameters, and medians for the others."""
+    standard = np.zeros_like(prior.log_sd)
+    for name, value in values.items():
+        at = SCALARS.index(name)
+        if prior.log_sd[at] > 0:
+            standard[at] = np.clip((np.log(value) - prior.log_median[at]) / prior.log_sd[at], -4, 4)
+    return standard

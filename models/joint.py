@@ -1,0 +1,95 @@
+"""The sampler's target: the generative program with π, μ and R integrated out."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from wmm.models import basis_gp, exact_gp, normal_wishart, partition
+from wmm.models.basis_gp import Basis
+from wmm.models.normal_wishart import Statistics
+from wmm.models.priors import HyperPrior, Hypers, constrain
+from wmm.models.warp import Warp
+
+
+class Target(NamedTuple):
+    """A table and what is held fixed while it is sampled. Rows are padded to share compilations."""
+
+    table: np.ndarray  # (rows, columns), zero in padding
+    mask: np.ndarray  # (rows,), zero in padding
+    prior: HyperPrior
+    limit: np.ndarray  # on the number of clusters; may be infinite
+    slots: np.ndarray  # arange(components): the labels that rows may take
+    basis: Basis | None = None  # None for the exact GP, and without a warp
+
+
+class Position(NamedTuple):
+    """The continuous unknowns."""
+
+    standard: Array  # (hyperparameters,), as `priors.constrain` takes them
+    latent: Array | None  # (rows, latent); None without a warp, where the rows are the points
+
+
+class State(NamedTuple):
+    """One draw."""
+
+    position: Position
+    labels: Array  # (rows,)
+
+
+def mixture_points(target: Target, position: Position) -> tuple[Array, Array]:
+    """The points that the mixture explains, and the variance by which each is blurred."""
+    if position.latent is None:
+        return jnp.asarray(target.table), jnp.asarray(target.prior.noise_floor)
+    return position.latent, jnp.zeros(position.latent.shape[1])
+
+
+def cluster_statistics(target: Target, state: State) -> Statistics:
+    """The sufficient statistics of each slot's points."""
+    points, blur = mixture_points(target, state.position)
+    membership = (state.labels[:, None] == target.slots) * target.mask[:, None]
+    return normal_wishart.statistics(points, membership, blur)
+
+
+def mixture_log_density(hypers: Hypers, seen: Statistics, limit: np.ndarray) -> Array:
+    """log p(X, partition)."""
+    of_partition = partition.log_probability(seen.count, hypers.concentration, limit)
+    return of_partition + normal_wishart.log_marginal(hypers.component, seen).sum()
+
+
+def warp_log_likelihood(target: Target, hypers: Hypers, latent: Array) -> Array:
+    """log p(Y | X). The column scales multiply to one, so they add no Jacobian."""
+    shared = hypers.kernel, hypers.noise, latent, target.table / hypers.column_scale
+    if target.basis is None:
+        return exact_gp.log_likelihood(*shared, target.mask)
+    return basis_gp.log_likelihood(*shared, (target.mask, target.basis))
+
+
+def conditional_log_density(target: Target, state: State) -> Callable[[Position], Array]:
+    """log p(Y, X, partition, hyperparameters) as a function of the position, at `state`'s labels."""
+    # Without a warp the statistics never change, so they are kept out of the leapfrog loop.
+    fixed = cluster_statistics(target, state) if state.position.latent is None else None
+
+    def log_density(position: Position) -> Array:
+        hypers = constrain(target.prior, position.standard)
+        seen = fixed or cluster_statistics(target, State(position, state.labels))
+        total = jax.scipy.stats.norm.logpdf(position.standard).sum()
+        total += mixture_log_density(hypers, seen, target.limit)
+        if position.latent is None:
+            return total
+        return total + warp_log_likelihood(target, hypers, position.latent)
+
+    return log_density
+
+
+def warp_posterior(target: Target, hypers: Hypers, latent: Array) -> Warp:
+    """The warp given the latent points and the table."""
+    mask = jnp.asarray(target.mask)
+    shared = hypers.kernel, hypers.noise, latent, target.table / hypers.column_scale, mask
+    if target.basis is None:
+        return exact_gp.condition(*shared)
+    fitted = basis_gp.weight_posterior(*shared, target.basis)
+    return basis_gp.averaged(hypers.kernel, hypers.noise, target.basis, fitted)

@@ -1,0 +1,148 @@
+"""The hyperparameters and their priors.
+
+Every hyperparameter is log-normal: θ = median · exp(log_sd · u) with u ~ N(0, 1). Samplers move
+the vector u, so a hyperparameter with ``log_sd=0`` is fixed without any special case.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from wmm.models.kernels import Kernel
+from wmm.models.normal_wishart import NormalWishart
+
+SCALARS = ("concentration", "mean_precision", "extra_dof", "spread", "rbf", "linear", "noise")
+
+
+class LogNormal(NamedTuple):
+    """A log-normal prior. With ``log_sd=0`` the quantity is fixed at its median."""
+
+    median: float
+    log_sd: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Priors:
+    """Priors of the warped mixture, for standardised columns and a kernel of unit length scale.
+
+    Parameters
+    ----------
+    concentration
+        η of the Dirichlet process.
+    mean_precision
+        r: a component's mean has precision r R.
+    extra_dof
+        ν − Q + 1 of the Wishart distribution, the degrees of freedom of a new component's rows.
+    spread
+        s: a component's expected precision is 1/s, so S = ν s.
+    rbf, linear
+        The kernel's weights a and b.
+    noise
+        The noise variance above its floor.
+    axis_log_sd
+        How far log s may differ between latent axes.
+    column_log_sd
+        How far the log scale of signal and noise may differ between columns.
+    bias
+        The kernel's constant term.
+    noise_floor
+        The least noise variance.
+    """
+
+    concentration: LogNormal = LogNormal(0.02, 0.5)
+    mean_precision: LogNormal = LogNormal(0.1, 1.5)
+    extra_dof: LogNormal = LogNormal(6.0, 1.2)
+    spread: LogNormal = LogNormal(0.3, 1.5)
+    rbf: LogNormal = LogNormal(0.5, 1.5)
+    linear: LogNormal = LogNormal(0.3, 2.0)
+    noise: LogNormal = LogNormal(0.01, 2.5)
+    axis_log_sd: float = 0.7
+    column_log_sd: float = 0.3
+    bias: float = 1.0
+    noise_floor: float = 1e-6
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if name in SCALARS and not isinstance(value, LogNormal):
+                raise TypeError(f"Priors.{name} must be a wmm.LogNormal, not {value!r}.")
+            if not all(0 <= number < math.inf for number in np.atleast_1d(value)):
+                raise ValueError(f"Priors.{name} must be finite and not negative, not {value!r}.")
+        for name in ("concentration", "mean_precision", "extra_dof", "spread"):
+            if getattr(self, name).median == 0:
+                raise ValueError(f"The median of Priors.{name} must be positive.")
+        if self.noise_floor == 0:
+            raise ValueError("Priors.noise_floor must be positive.")
+
+    @classmethod
+    def paper(cls) -> Self:
+        """The paper's priors: an RBF kernel alone, a noise floor of 1e-3, η = r = 1 and ν = Q.
+
+        The paper fixes S = I and samples the length scale. Dividing the latent space by that
+        length scale gives the same model with a unit length scale and S = I/ℓ², as sampled here.
+        """
+        return cls(
+            concentration=LogNormal(1.0),
+            mean_precision=LogNormal(1.0),
+            extra_dof=LogNormal(1.0),
+            spread=LogNormal(0.5, 2.0),
+            linear=LogNormal(0.0),
+            axis_log_sd=0.0,
+            column_log_sd=0.0,
+            bias=0.0,
+            noise_floor=1e-3,
+        )
+
+
+class HyperPrior(NamedTuple):
+    """`Priors` as arrays, in the order `SCALARS`, latent axes, columns."""
+
+    log_median: np.ndarray  # (hyperparameters,)
+    log_sd: np.ndarray  # (hyperparameters,)
+    bias: np.ndarray
+    noise_floor: np.ndarray  # (columns,)
+
+
+class Hypers(NamedTuple):
+    """The hyperparameters' values. Column d is ``column_scale[d]`` times a draw from the kernel."""
+
+    concentration: Array
+    component: NormalWishart
+    kernel: Kernel
+    noise: Array
+    column_scale: Array  # (columns,)
+
+
+def hyper_prior(priors: Priors, latent_dim: int, rounding: np.ndarray) -> HyperPrior:
+    """Lay out `priors` for a table whose columns have rounding errors of variance `rounding`."""
+    entries = [getattr(priors, name) for name in SCALARS]
+    entries += [LogNormal(1.0, priors.axis_log_sd)] * latent_dim
+    entries += [LogNormal(1.0, priors.column_log_sd)] * len(rounding)
+    median, log_sd = np.array(entries, dtype=float).T
+    # A weight of exactly zero would have an infinite logarithm and a NaN gradient.
+    log_median = np.log(np.maximum(median, 1e-30))
+    floor = np.maximum(rounding, priors.noise_floor)
+    return HyperPrior(log_median, log_sd, np.array(float(priors.bias)), floor)
+
+
+def constrain(prior: HyperPrior, standard: Array) -> Hypers:
+    """The hyperparameters that the standard normal vector u stands for."""
+    logs = prior.log_median + prior.log_sd * standard
+    first_column = len(logs) - len(prior.noise_floor)
+    concentration, mean_precision, extra_dof, spread, rbf, linear, noise = jnp.exp(
+        logs[: len(SCALARS)]
+    )
+    axes, columns = jnp.exp(logs[len(SCALARS) : first_column]), logs[first_column:]
+    # The columns' common scale would only repeat the kernel's weights.
+    column_scale = jnp.exp(columns - columns.mean())
+    dof = extra_dof + len(axes) - 1
+    return Hypers(
+        concentration,
+        NormalWishart(jnp.zeros_like(axes), mean_precision, jnp.diag(dof * spread * axes), dof),
+        Kernel(rbf, linear, jnp.asarray(prior.bias)),
+        noise + jnp.max(prior.noise_floor / column_scale**2),
+        column_scale,
+    )

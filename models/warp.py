@@ -1,0 +1,49 @@
+"""A warp as known after seeing data, whichever way that knowledge was computed."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from wmm.models.kernels import Kernel, bumps
+
+
+class Warp(NamedTuple):
+    """y | x ~ N(ψ(x) A, k(x, x) − |ψ(x) E|² + σ²) with ψ(x) = (bumps at the centres, x, 1).
+
+    The exact GP has a centre at each row, and the finite basis one at each inducing point. Outputs
+    are in units of the column scales.
+    """
+
+    kernel: Kernel
+    noise: Array
+    centres: Array  # (centres, latent)
+    weights: Array  # A: (centres + latent + 1, columns)
+    explained: Array  # E: (centres + latent + 1, rank)
+
+    def moments(self, points: Array) -> tuple[Array, Array]:
+        """The mean (n, columns) and variance (n,), noise included, at (n, latent) points."""
+        raw = raw_features(points, self.centres)
+        unexplained = self.kernel.diagonal(points) - ((raw @ self.explained) ** 2).sum(1)
+        return raw @ self.weights, jnp.maximum(unexplained, 0) + self.noise
+
+    def covariance(self, points: Array) -> Array:
+        """The joint covariance of an exact GP's outputs at (n, latent) points, with noise."""
+        known = raw_features(points, self.centres) @ self.explained
+        return self.kernel.gram(points, points) - known @ known.T + self.noise * jnp.eye(len(known))
+
+    def jacobian(self, points: Array) -> Array:
+        """Jᵀ = ∂ mean / ∂x at (n, latent) points: (n, latent, columns)."""
+        size = len(self.centres)
+        slopes = bumps(points, self.centres)[:, None] * (self.centres.T - points[:, :, None])
+        return slopes @ self.weights[:size] + self.weights[size:-1]
+
+
+def raw_features(points: Array, centres: Array) -> Array:
+    """ψ(x) at (n, latent) points: (n, centres + latent + 1)."""
+    return jnp.column_stack([bumps(points, centres), points, jnp.ones(len(points))])
+
+
+def noise_log_density(squared_error: Array, variance: Array, columns: Array | int) -> Array:
+    """log N(y; mean, variance · I) given |y − mean|²."""
+    return -0.5 * (squared_error / variance + columns * jnp.log(2 * jnp.pi * variance))

@@ -1,0 +1,52 @@
+"""Clusters of any shape, with uncertainty, a density and a map.
+
+The names are imported when first used, so that the command line starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from wmm import models, plot
+    from wmm.diagnostics import Diagnostics
+    from wmm.estimators.warped_mixture import WarpedMixture, load
+    from wmm.evaluation import evaluate
+    from wmm.inference.workers import parallel
+    from wmm.models import LogNormal, Priors
+    from wmm.prior import sample_prior
+
+__all__ = [
+    "Diagnostics",
+    "LogNormal",
+    "Priors",
+    "WarpedMixture",
+    "evaluate",
+    "load",
+    "models",
+    "parallel",
+    "plot",
+    "sample_prior",
+]
+
+_HOMES = {
+    "Diagnostics": "diagnostics",
+    "LogNormal": "models",
+    "Priors": "models",
+    "WarpedMixture": "estimators.warped_mixture",
+    "evaluate": "evaluation",
+    "load": "estimators.warped_mixture",
+    "parallel": "inference.workers",
+    "sample_prior": "prior",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"wmm.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"wmm.{name}")
+    raise AttributeError(f"module 'wmm' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

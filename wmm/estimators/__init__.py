@@ -1,0 +1,1 @@
+"""The estimators, and the preparation of tables that they share."""
