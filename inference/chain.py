@@ -17,12 +17,12 @@ from wmm.inference.linearise import linearise
 from wmm.inference.metric import Metric
 from wmm.inference.partitions import evenly
 from wmm.inference.runtime import new_seed
-from wmm.inference.sweep import PartitionInfo, move_partition, move_position
+from wmm.inference.sweep import PartitionInfo, move_partition, move_position, move_rows_in_turn
 from wmm.models.basis_gp import Basis
 from wmm.models.joint import State, Target
 
 TARGET_ACCEPTANCE = 0.78
-REFERENCES = 5  # states over which the held metric is averaged
+REFERENCES = 6  # states over which the held metric is averaged
 SPARE_SLOTS = 6  # with fewer empty slots than this, the sticks' truncation could start to matter
 
 
@@ -83,7 +83,7 @@ SETTLING = Pace(3.0, 16, 1, roam=True)
 # Smooth deformations are wider than the held metric knows, so sampling takes long trajectories.
 SAMPLING = Pace(5.0, 32, 2)
 # Without a warp the labels are all that is slow.
-UNWARPED = Pace(1.6, 4, 6)
+UNWARPED = Pace(1.6, 3, 2)
 
 
 def retuned(chain: Chain, states: Sequence[State], size: int | None = None) -> tuple[Chain, float]:
@@ -121,10 +121,15 @@ def warm_up(chain: Chain, windows: Sequence[int], pace: Pace, size: int | None =
 
 def fix_tuning(chain: Chain, sweeps: int) -> Chain:
     """Settle on the basis, metric and step size that sampling will hold, in 2 × `sweeps` sweeps."""
-    # The labels are held so that no row lies in different sheets in different references.
-    chain, states, _ = _adapt(chain, sweeps, SETTLING._replace(partition_rounds=0))
-    chain, _ = retuned(chain, [states[at] for at in evenly(sweeps, REFERENCES)])
-    return _adapt(chain, sweeps, SAMPLING)[0]
+    references = []
+    for _ in range(REFERENCES if chain.basis is not None else 1):
+        # The labels are held so that no row lies in different sheets in different references.
+        chain, _ = retuned(chain, [chain.state])
+        chain = _adapt(
+            chain, 1 + sweeps // REFERENCES, SAMPLING._replace(partition_rounds=0, most_steps=16)
+        )[0]
+        references.append(chain.state)
+    return _adapt(retuned(chain, references)[0], sweeps, SAMPLING)[0]
 
 
 def sample(chain: Chain, draws: int, thinning: int) -> tuple[Chain, list[State], SweepInfo]:
@@ -160,7 +165,10 @@ def _sweep(chain: Chain, pace: Pace) -> tuple[Chain, SweepInfo]:
     rng, target, state = chain.rng, chain.target, chain.state
     of_partition = PartitionInfo(math.nan, math.nan)
     if pace.partition_rounds:
-        pace = UNWARPED if chain.latent_dim is None else pace
+        if chain.latent_dim is None:
+            if pace != RACING:
+                state = move_rows_in_turn(new_seed(rng), target, state)
+            pace = UNWARPED
         state, of_partition = move_partition(
             new_seed(rng), target, state, pace.partition_rounds, pace.roam
         )

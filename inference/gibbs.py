@@ -5,7 +5,6 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy.linalg import solve_triangular
 
 from wmm.models import normal_wishart
 from wmm.models.joint import Target
@@ -24,15 +23,6 @@ class Mixture(NamedTuple):
         """log π_c N(x_n; μ_c, R_c⁻¹): (rows, components)."""
         return self.log_weights + self.components.normal_log_density(points)
 
-    def scatter(self, chosen: Array, noise: Array) -> Array:
-        """Points of the `chosen` components, from (n, latent) standard normal noise."""
-        return self.components.mean[chosen] + unwhiten(self.components.root[chosen], noise)
-
-
-def unwhiten(root: Array, noise: Array) -> Array:
-    """U⁻ᵀ ε for upper triangular U, which has precision U Uᵀ."""
-    return solve_triangular(root, noise[..., None], lower=False, trans=1)[..., 0]
-
 
 def choose(log_weights: Array, uniform: Array) -> Array:
     """One index for each row of (n, options) log weights, by inverting its distribution."""
@@ -48,31 +38,35 @@ def draw_mixture(key: Array, target: Target, hypers: Hypers, seen: Statistics) -
 
     Under the Dirichlet process, (π₁ … π_K, rest) ~ Dirichlet(n₁ … n_K, η), and the rest is broken
     into sticks for the empty slots. Unlike the update of labelled sticks, this holds whatever
-    labels the clusters carry. Under a limit k, the weights are Dirichlet(n_c + η/k).
+    labels the clusters carry. Under a limit k, each n_c gains η/k at the expense of the rest, whose
+    sticks are those of the k − K unused components, whether or not there are slots for them all.
     """
     slots, latent = seen.total.shape
     after = normal_wishart.posterior(hypers.component, seen)
-    unlimited, empty = jnp.isinf(target.limit), seen.count == 0
-    # A Gamma(1) draw is exponential, which is what an empty slot's stick needs.
-    of_weights = jnp.where(unlimited & empty, 1, seen.count + hypers.concentration / target.limit)
+    empty = seen.count == 0
+    of_weights = jnp.maximum(seen.count, 1) + hypers.concentration / target.limit
+    # The prior weight of the unused components, before any stick is broken and after each.
+    used = (~empty).sum() + jnp.append(0, jnp.cumsum(empty))
+    of_rests = jnp.maximum(hypers.concentration * (1 - used / target.limit), 1e-30)
     of_diagonals = 0.5 * (after.dof[:, None] - jnp.arange(latent)[::-1])
-    shapes = jnp.concatenate([of_weights, hypers.concentration[None], of_diagonals.ravel()])
+    shapes = jnp.concatenate([of_weights, of_rests, of_diagonals.ravel()])
     gamma_key, normal_key = jax.random.split(key)
-    gammas = jax.random.loggamma(gamma_key, shapes)
+    own, rests, gammas = jnp.split(jax.random.loggamma(gamma_key, shapes), [slots, 2 * slots + 1])
     normals = jax.random.normal(normal_key, (slots, latent + 1, latent))
 
-    log_kept = jnp.where(empty, -jnp.exp(gammas[:slots]) / hypers.concentration, 0)
+    log_kept = jnp.where(empty, jax.nn.log_sigmoid(rests[1:] - own), 0)
     is_last = jnp.cumsum(empty) == empty.sum()
-    log_taken = jnp.where(is_last, 0, jnp.log(-jnp.expm1(log_kept)))
-    sticks = gammas[slots] + jnp.cumsum(log_kept) - log_kept + log_taken
-    log_weights = jnp.where(unlimited & empty, sticks, gammas[:slots])
+    log_taken = jnp.where(is_last, 0, jax.nn.log_sigmoid(own - rests[1:]))
+    sticks = rests[0] + jnp.append(0, jnp.cumsum(log_kept[:-1])) + log_taken
+    log_weights = jnp.where(empty, sticks, own)
     log_weights = jnp.where(target.slots < target.limit, log_weights, -jnp.inf)
 
     # Bartlett's decomposition, in its upper triangular form.
-    diagonals = jnp.sqrt(2) * jnp.exp(0.5 * gammas[slots + 1 :].reshape(slots, latent))
+    diagonals = jnp.sqrt(2) * jnp.exp(0.5 * gammas.reshape(slots, latent))
     bartlett = jnp.triu(normals[:, 1:], 1) + jnp.maximum(diagonals, 1e-8)[:, None] * jnp.eye(latent)
     root = inverse_root(after.scatter) @ bartlett
-    mean = after.mean + unwhiten(root, normals[:, 0]) / jnp.sqrt(after.mean_precision)[:, None]
+    offsets = normals[:, 0] / jnp.sqrt(after.mean_precision)[:, None]
+    mean = Ellipsoids(after.mean, root).scatter(jnp.arange(slots), offsets)
     return Mixture(jax.nn.log_softmax(log_weights), Ellipsoids(mean, root))
 
 

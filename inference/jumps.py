@@ -50,7 +50,7 @@ def propose(
     uniform = jax.random.uniform(uniform_key, (TILES + 2 * rows,))
     normal = jax.random.normal(normal_key, (TILES + rows, latent))
     owners = choose(mixture.log_weights, uniform[: TILES + rows])
-    scattered = mixture.scatter(owners, normal)
+    scattered = mixture.components.scatter(owners, normal)
     centres, owners = scattered[:TILES], owners[:TILES]
 
     neighbours = TILES * jnp.exp(mixture.log_weights[owners])
@@ -144,7 +144,7 @@ def _in_turn(
         return outputs.shape[1] * log_diagonal(root) - 0.5 * (white**2).sum()
 
     def consider(row: Array, jumped: Array) -> Array:
-        new, old = jax.vmap(log_likelihood)(jnp.stack([jumped.at[row].set(True), jumped]))
+        new, old = jax.lax.map(log_likelihood, jnp.stack([jumped.at[row].set(True), jumped]))
         accepted = jnp.log(uniform[row]) < log_ratio[row] + new - old
         return jumped.at[row].set(accepted & (real[row] > 0))
 

@@ -25,6 +25,7 @@ Method = Literal["auto", "exact", "basis", "variational"]
 MOST_MCMC_ROWS = 8192  # above this, "auto" is variational
 FEWEST_DRAWS, MOST_DRAWS = 150, 3000
 WORK = 3e9  # draws × rows × basis², at which a chain gives up waiting for a good verdict
+STUCK = 0.5  # HMC's acceptance rate
 KEPT_DRAWS = 32  # how many draws predict new rows
 LOST = 40.0  # nats below the best chain at which another is in a clearly worse mode
 RIVALRY = 3.0  # nats within which a mode that the chains never visit puts the answer in doubt
@@ -131,19 +132,13 @@ class _Fit:
         return chains
 
     def settle(self, finalists: list[Chain], problem: Problem) -> Chain:
-        """Lower the floor under the two best finalists of the winning model, and keep the better."""
+        """Give the winning model's two best finalists all the rows, and keep the better."""
         self.workers.report("Settling", 0.45)
         alike = [c for c in finalists if c.latent_dim == finalists[0].latent_dim][:2]
         if score(alike[-1]) < score(alike[0]) - WARP_MARGIN or len(alike) == 1:
             alike = [alike[0]] * 2
-        # The noise falls over many sweeps, and those are cheaper before the other rows join.
-        for stage, count in (problem.head(alike[0].rows), 3), (problem, 2):
-            alike = [
-                restarts.carry(c, stage, rng)
-                for c, rng in zip(alike, self.rng.spawn(2), strict=True)
-            ]
-            alike = self.windows(alike, count, 0.55, None)
-        return restarts.hold_unidentified(max(alike, key=score))
+        alike = list(map(restarts.carry, alike, [problem] * 2, self.rng.spawn(2)))
+        return restarts.hold_unidentified(max(self.windows(alike, 3, 0.55, None), key=score))
 
     def choose_warp(self, chain: Chain, method: Method) -> tuple[Chain, int]:
         """The exact GP if asked for or about as cheap as the basis that the layout needs."""
@@ -187,12 +182,16 @@ class _Fit:
         most = self.plan.n_draws or int(np.clip(affordable, FEWEST_DRAWS, MOST_DRAWS))
         goal, chunk = self.plan.n_draws or FEWEST_DRAWS, int(np.clip(affordable / 80, 2, 25))
         runs = self.workers.map(partial(record, recorder, min(goal, 4)), chains)
+        checked = 0
         while (done := len(runs[0].states)) < most and self.has_time(0.85):
             if done >= goal:
                 if self.plan.enough(_stacked(runs)):
                     break
-                goal = min(most, int(1.25 * goal))
-            self.workers.report("Sampling", 0.65 + 0.3 * done / (done + 0.5 * (most - done)) ** 1)
+                runs = self.workers.map(
+                    partial(_unstuck, done - checked, self.plan.n_warmup // 5), runs
+                )
+                checked, goal = done, min(most, int(1.25 * goal))
+            self.workers.report("Sampling", 0.65 + 0.3 * done / (done + 0.5 * (most - done)))
             task = partial(record, recorder, min(chunk, goal - done))
             later = self.workers.map(task, [run.chain for run in runs])
             runs = [run.extended(more) for run, more in zip(runs, later, strict=True)]
@@ -205,7 +204,9 @@ class _Fit:
         components = [by_size(np.asarray(state.labels)[:rows]) for _, state in draws]
         slots = max(map(slots_for, components))
         predictors = [
-            predictor(*draw, None if latent_dim is None else freeze(latent_dim, self.rng), slots)
+            predictor(
+                *draw, None if latent_dim is None else freeze(latent_dim, self.rng), slots=slots
+            )
             for draw in draws
         ]
         return from_predictors(predictors, components, summary)
@@ -221,6 +222,16 @@ class _Fit:
         self.cut_short |= not finished
         components = np.argmax(predict(draw, table[: chain.rows]).log_terms, axis=1)
         return from_predictors([draw], [components], clusters_of(components, self.landscape))
+
+
+def _unstuck(recent: int, sweeps: int, run: Run) -> Run:
+    """Tune the chain again if it has drifted to where its metric no longer lets it move.
+
+    The checks come at growing intervals, so this adaptation dies away.
+    """
+    if run.trace.acceptance_rate[-recent:].mean() >= STUCK:
+        return run
+    return run._replace(chain=fix_tuning(run.chain, max(2, sweeps)))
 
 
 def _work(chain: Chain) -> float:

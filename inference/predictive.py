@@ -15,17 +15,18 @@ from jax.nn import logsumexp
 from scipy.special import gammaincinv, ndtri
 from scipy.stats import qmc
 
-from wmm.inference.gibbs import choose, unwhiten
+from wmm.inference.gibbs import Mixture, choose, draw_mixture
 from wmm.inference.partitions import by_size, evenly
-from wmm.inference.runtime import compiled, pad, padded_size
+from wmm.inference.runtime import as_key, compiled, pad, padded_size
 from wmm.models import normal_wishart, partition
 from wmm.models.joint import State, Target, cluster_statistics, warp_posterior
-from wmm.models.linalg import inverse_root, log_diagonal
+from wmm.models.linalg import inverse_root, invert_triangle, log_diagonal
 from wmm.models.normal_wishart import Ellipsoids, student
 from wmm.models.priors import constrain
 from wmm.models.warp import Warp, noise_log_density
 
 PROPOSAL_DOF = 5.0
+NEARLY_NORMAL = 1e6  # degrees of freedom
 NEWTON_STEPS = 3
 MOST_ANCHORS = 512
 BLOCK = 16  # rows worked on together, few enough to stay in the processor's cache
@@ -107,13 +108,16 @@ def student_mixture(
 
 
 @compiled
-def _summarise(target: Target, state: State) -> tuple[StudentMixture, tuple[Warp, Array] | None]:
-    standard, latent = state.position
-    mixture = student_mixture(target, standard, cluster_statistics(target, state))
-    if latent is None:
-        return mixture, None
+def _summarise(
+    target: Target, state: State, seed: np.ndarray
+) -> tuple[StudentMixture, Mixture, tuple[Warp, Array] | None]:
+    (standard, latent), seen = state.position, cluster_statistics(target, state)
     hypers = constrain(target.prior, standard)
-    return mixture, (warp_posterior(target, hypers, latent), hypers.column_scale)
+    warped = (
+        None if latent is None else (warp_posterior(target, hypers, latent), hypers.column_scale)
+    )
+    drawn = draw_mixture(as_key(seed), target, hypers, seen)
+    return student_mixture(target, standard, seen), drawn, warped
 
 
 def slots_for(labels: np.ndarray) -> int:
@@ -121,15 +125,27 @@ def slots_for(labels: np.ndarray) -> int:
     return padded_size(len(np.unique(labels)) + 1, least=8)
 
 
-def predictor(target: Target, state: State, frozen: Frozen | None, slots: int = 0) -> Predictor:
+def predictor(
+    target: Target,
+    state: State,
+    frozen: Frozen | None,
+    *,
+    slots: int = 0,
+    seed: np.ndarray | None = None,
+) -> Predictor:
     """The predictor of one draw, with its components numbered by size.
 
     `frozen` is needed when there is a warp, and `slots` where predictors must have one shape.
+    With a `seed`, the weights and components are drawn too, and not integrated out.
     """
     labels = by_size(np.asarray(state.labels)[: int(target.mask.sum())])
     state = state._replace(labels=pad(labels, len(target.mask)))
     target = target._replace(slots=np.arange(max(slots, slots_for(labels))))
-    mixture, warped = _summarise(target, state)
+    mixture, drawn, warped = _summarise(
+        target, state, np.zeros(4, np.uint32) if seed is None else seed
+    )
+    if seed is not None:
+        mixture = StudentMixture(*drawn, np.full_like(mixture.dof, NEARLY_NORMAL))
     if warped is None or frozen is None or state.position.latent is None:
         return Predictor(mixture, None)
     warp, column_scale = warped
@@ -201,7 +217,7 @@ def _wide_points(mixture: StudentMixture, warped: Warped) -> _Wide:
     # Flatter weights favour the new cluster, which alone explains rows far from the data.
     log_weights = jax.nn.log_softmax(0.3 * mixture.log_weights)
     owners = choose(log_weights, warped.frozen.uniform)
-    points = mixture.shapes.mean[owners] + unwhiten(mixture.shapes.root[owners], warped.frozen.wide)
+    points = mixture.shapes.scatter(owners, warped.frozen.wide)
     shares = _shares(mixture, log_weights, len(points), points)
     return _Wide(log_weights, points, *warped.warp.moments(points), *shares)
 
@@ -247,9 +263,7 @@ def _integrate(
     """Weigh the local and wide points together, by the balance heuristic."""
     (rows, columns), (starts, each, latent) = outputs.shape, warped.frozen.local.shape
     modes, roots = _pre_images(mixture, warped, outputs)
-    whiteners = jax.scipy.linalg.solve_triangular(
-        roots, jnp.broadcast_to(jnp.eye(latent), roots.shape)
-    )
+    whiteners = invert_triangle(roots)
     modes, roots, whiteners = (
         p.reshape(rows, starts, *p.shape[1:]) for p in (modes, roots, whiteners)
     )

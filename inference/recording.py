@@ -10,6 +10,7 @@ from wmm.inference.chain import Chain, sample
 from wmm.inference.linearise import hyperparameters
 from wmm.inference.partitions import by_size, count_clusters, rand_index
 from wmm.inference.predictive import Frozen, predict, predictor
+from wmm.inference.runtime import new_seed
 from wmm.inference.valleys import Landscape
 from wmm.models.joint import State
 
@@ -23,7 +24,7 @@ class Trace(NamedTuple):
     n_clusters: np.ndarray
     coclustering: np.ndarray  # the share of pairs of rows treated as in one fixed partition
     log_noise: np.ndarray  # of the standardised table
-    probe_log_density: np.ndarray  # (..., probes)
+    probe_log_density: np.ndarray  # (..., probes), given drawn weights and components
     lp: np.ndarray
     acceptance_rate: np.ndarray
     diverging: np.ndarray
@@ -78,7 +79,7 @@ def record(recorder: Recorder, draws: int, chain: Chain) -> Run:
     for state in states:
         clusters.append(clusters_of(np.asarray(state.labels)[: chain.rows], recorder.landscape))
         noises.append(hyperparameters(chain.target.prior, state.position.standard).noise)
-        draw = predictor(chain.target, state, recorder.frozen)
+        draw = predictor(chain.target, state, recorder.frozen, seed=new_seed(chain.rng))
         densities.append(predict(draw, recorder.probes).log_terms)
     trace = Trace(
         np.array([count_clusters(labels) for labels in clusters]),

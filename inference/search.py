@@ -17,6 +17,7 @@ from sklearn.cluster import KMeans
 from wmm.inference.chain import RACING, Chain, warm_up
 from wmm.inference.guesses import absorb_strays, distinct, guess_partitions
 from wmm.inference.partitions import by_size, disagreement
+from wmm.inference.restarts import carry, noise_of
 from wmm.inference.starts import Problem, Recipe, start
 from wmm.inference.valleys import Landscape
 from wmm.inference.workers import Workers
@@ -57,9 +58,9 @@ class Search:
 
     def run(self) -> None:
         """Race the plain mixture, then the warps, then the winner's neighbours."""
-        priors = self.problem.priors
-        priors = replace(priors, noise_floor=max(priors.noise_floor, RACE_FLOOR))
-        self.problem = replace(self.problem.head(SEARCH_ROWS), priors=priors)
+        real = self.problem.head(SEARCH_ROWS)
+        floor = max(real.priors.noise_floor, RACE_FLOOR)
+        self.problem = replace(real, priors=replace(real.priors, noise_floor=floor))
         self.workers.report("Guessing", 0.0)
         raw = guess_partitions(self.landscape.table, int(self.rng.integers(2**31)))
         joined = [self.landscape.join(labels) for labels in raw]
@@ -83,8 +84,26 @@ class Search:
             self._race(list(self._challengers()), [5, 3, 2])
             if score(self.finalists[0]) < score(best) + WARP_MARGIN:
                 break
+        best = self.finalists[0]
+        if best.latent_dim and noise_of(best) < 2 * floor > 4 * real.priors.noise_floor:
+            self._sharpen(real)
 
-    def _race(self, recipes: list[Recipe], survivors: Sequence[int]) -> None:
+    def _sharpen(self, real: Problem) -> None:
+        """Race again at the real floor, because the raised one can hide flaws in a layout."""
+        if self.workers.spent() > BUDGET:
+            return
+        self.workers.report("Lowering the noise", 0.4)
+        dim, landscape = self.finalists[0].latent_dim, Landscape.of(real.table)
+        leaders = [chain for chain in self.finalists if chain.latent_dim == dim][:3]
+        guesses = self._clean([landscape.join(chain.labels) for chain in leaders])[:2]
+        carried = list(map(carry, leaders[:2], [real] * 2, self.rng.spawn(2)))
+        carried = self.workers.map(partial(warm_up, windows=(10, 10, 10), pace=RACING), carried)
+        self.problem, self.finalists = real, []
+        self._race([Recipe(labels, dim) for labels in (guesses * 4)[:4]], [6, 4, 2], carried)
+
+    def _race(
+        self, recipes: list[Recipe], survivors: Sequence[int], running: Sequence[Chain] = ()
+    ) -> None:
         """Successive halving, in which each model's best start lasts until the final round."""
         if self.finalists and self.workers.spent() > BUDGET:
             self.cut_short = True
@@ -93,6 +112,7 @@ class Search:
         jobs = zip(recipes, self.rng.spawn(len(recipes)), strict=True)
         pool = self.workers.map(partial(_start, self.problem), jobs, until=0.6 * BUDGET)
         self.cut_short |= len(pool) < len(recipes)
+        pool += running
         for windows, count in zip(ROUNDS, survivors, strict=False):
             pool = self._leaders(pool, count)
             done = self.workers.map(

@@ -1,6 +1,7 @@
 """Turning a guessed partition into a chain that is ready to run."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,8 +16,9 @@ from wmm.models.priors import SCALARS, HyperPrior, Priors, hyper_prior
 
 SLOTS = 32
 SEARCH_BASIS = 64
-SCALES = (0.25, 0.5, 1.0, 2.0, 4.0)  # length scales to a standard deviation of the table
-NOISES = (0.2, 0.02, 0.002)
+SCALES = (0.3, 0.7, 1.5, 3.5)  # length scales to a standard deviation of the table
+NOISES = (0.2, 0.02, 0.002, 0.0001)
+JITTER = 0.005
 
 
 @dataclass(frozen=True)
@@ -56,46 +58,52 @@ class Recipe(NamedTuple):
 def start(problem: Problem, recipe: Recipe, rng: np.random.Generator) -> Chain:
     """A chain that has settled for a few sweeps with the recipe's labels held."""
     target = with_room(problem.target(recipe.latent_dim), recipe.labels)
-    labels = pad(recipe.labels, len(target.mask))
     if recipe.latent_dim is None:
+        labels = pad(recipe.labels, len(target.mask))
         standard = _standard(target.prior, spread=_spread(problem.table, recipe.labels))
         chain = Chain(target, State(Position(standard, None), labels), rng, step_size=0.4)
     else:
-        chain = _best_scale(problem, recipe, Chain(target, State(None, labels), rng))
+        chain = _best_layout(problem, recipe, target, rng)
     return warm_up(chain, [4, 6], HELD_LABELS)
 
 
-def _best_scale(problem: Problem, recipe: Recipe, chain: Chain) -> Chain:
-    """Try the layout at several sizes and noise levels, and keep the one of most evidence."""
+def _layouts(table: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """The recipe's latent points at several sizes."""
     assert recipe.latent_dim is not None
-    table, rng = problem.table, chain.rng
-    if recipe.unrolled:
-        offsets, centres = layout.pieces(table, recipe.labels, recipe.latent_dim)
-    else:
-        offsets = layout.principal_components(table, recipe.latent_dim)
-    unit = np.sqrt(table.var(0).sum() / 2)
-    offsets = offsets + 0.005 * unit * rng.standard_normal(offsets.shape)
-    options = []
-    for scale in np.array(SCALES) / unit:
-        points = scale * offsets
-        if recipe.unrolled:
-            points = layout.lay_apart(points, scale * centres, recipe.labels, rng)
+    labels, unit = recipe.labels, np.sqrt(table.var(0).sum() / 2)
+    if not recipe.unrolled:
+        points = layout.principal_components(table, recipe.latent_dim) / unit
+        points += JITTER * rng.standard_normal(points.shape)
+        yield from (scale * points for scale in SCALES)
+        return
+    offsets, centres = (part / unit for part in layout.pieces(table, labels, recipe.latent_dim))
+    sizes = np.sqrt(np.bincount(labels, (offsets**2).sum(1)) / np.bincount(labels)) + JITTER
+    offsets += JITTER * sizes[labels, None] * rng.standard_normal(offsets.shape)
+    shapes = [offsets * scale for scale in SCALES]
+    # A small ring bends as much as a large one, and so needs as many length scales.
+    if sizes.max() > 2.5 * sizes.min():
+        shapes += [offsets / sizes[labels, None] * size for size in (0.4, 0.9)]
+    for shape in shapes:
+        yield layout.lay_apart(shape, centres * shape.std() / offsets.std(), labels, rng)
+
+
+def _best_layout(
+    problem: Problem, recipe: Recipe, target: Target, rng: np.random.Generator
+) -> Chain:
+    """Try the layouts at several noise levels, and keep the one of most evidence."""
+    size, padded, options = problem.table.var(0).mean(), len(target.mask), []
+    noises = [noise * size for noise in NOISES if noise * size > target.prior.noise_floor.max()]
+    for points in _layouts(problem.table, recipe, rng):
         basis = inducing.place(points, SEARCH_BASIS, rng)[0]
         # A table no larger than the basis gains nothing from it.
-        target = chain.target._replace(basis=basis if len(table) > SEARCH_BASIS else None)
-        size = table.var(0).mean()
-        shape = {
-            "spread": _spread(points, recipe.labels),
-            "linear": 0.5 * size / points.var(0).sum(),
-        }
-        for noise in NOISES:
-            standard = _standard(target.prior, rbf=size, noise=noise * size, **shape)
-            state = State(Position(standard, pad(points, len(target.mask))), chain.state.labels)
+        target = target._replace(basis=basis if len(points) > SEARCH_BASIS else None)
+        spread, linear = _spread(points, recipe.labels), 0.5 * size / points.var(0).sum()
+        for noise in noises or [NOISES[0] * size]:
+            standard = _standard(target.prior, rbf=size, linear=linear, noise=noise, spread=spread)
+            state = State(Position(standard, pad(points, padded)), pad(recipe.labels, padded))
             score = log_joint(target, state)[0] + linearise(target, state, basis).entropy
             evidence = float(np.nan_to_num(score, nan=-math.inf))
-            options.append(
-                replace(chain, target=target, state=state, basis=basis, evidence=evidence)
-            )
+            options.append(Chain(target, state, rng, basis, evidence=evidence))
     return max(options, key=lambda option: option.evidence)
 
 

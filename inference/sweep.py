@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from wmm.inference import gibbs, hamiltonian, jumps, split_merge
+from wmm.inference import collapsed, gibbs, hamiltonian, jumps, split_merge
 from wmm.inference.hamiltonian import HamiltonianInfo
 from wmm.inference.metric import Metric
 from wmm.inference.runtime import as_key, compiled
@@ -57,3 +57,10 @@ def move_partition(
 
     state, *info = jax.lax.fori_loop(0, rounds, one_round, (state, jnp.nan, 0.0))
     return state, PartitionInfo(*info)
+
+
+@compiled
+def move_rows_in_turn(seed: np.ndarray, target: Target, state: State) -> State:
+    """Collapsed updates of the assignments."""
+    hypers = constrain(target.prior, state.position.standard)
+    return collapsed.transition(as_key(seed), target, hypers, state)

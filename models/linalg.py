@@ -1,18 +1,59 @@
-"""Factorisations of positive definite matrices, batched over leading axes."""
+"""Factorisations of positive definite matrices, batched over leading axes.
+
+Batches do not go to LAPACK. jaxlib hands a large batch to its thread pool and waits for it, from
+inside that pool, so two chains on two cores can wait for each other for ever. A loop over the few
+columns, vectorised over the batch, is safe, and quicker for small matrices.
+"""
+
+import math
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.scipy.linalg import solve_triangular
 
+UNROLLED = 3  # loops over at most this many columns fuse with what surrounds them
+
 
 def inverse_root(matrix: Array) -> Array:
-    """The upper triangular U with U Uᵀ = matrix⁻¹."""
-    if matrix.shape[-1] == 1:
-        return jax.lax.rsqrt(matrix)
-    lower = jnp.linalg.cholesky(matrix, symmetrize_input=False)
-    identity = jnp.broadcast_to(jnp.eye(matrix.shape[-1]), matrix.shape)
-    return solve_triangular(lower, identity, lower=True).mT
+    """The upper triangular U with U Uᵀ = matrix⁻¹; NaN unless the matrix is positive definite."""
+    return invert_triangle(_cholesky(matrix).mT)
+
+
+def invert_triangle(upper: Array) -> Array:
+    """The inverse of an upper triangular matrix."""
+    size = upper.shape[-1]
+    identity, index = jnp.broadcast_to(jnp.eye(size), upper.shape), jnp.arange(size)
+    if _suits_lapack(upper):
+        return solve_triangular(upper.mT, identity, lower=True).mT
+
+    def substitute(at: Array, inverse: Array) -> Array:
+        row = upper[..., at, :]
+        column = inverse[..., at] / row[..., at, None]
+        later = inverse - column[..., None] * jnp.where(index > at, row, 0)[..., None, :]
+        return jnp.where(index == at, column[..., None], later)
+
+    return jax.lax.fori_loop(0, size, substitute, identity, unroll=size <= UNROLLED)
+
+
+def _cholesky(matrix: Array) -> Array:
+    size = matrix.shape[-1]
+    if _suits_lapack(matrix):
+        return jnp.linalg.cholesky(matrix, symmetrize_input=False)
+    index = jnp.arange(size)
+
+    def eliminate(at: Array, work: Array) -> Array:
+        column = work[..., at]
+        column = jnp.where(index >= at, column, 0) * jax.lax.rsqrt(column[..., at, None])
+        return jnp.where(
+            index == at, column[..., None], work - column[..., None] * column[..., None, :]
+        )
+
+    return jax.lax.fori_loop(0, size, eliminate, matrix, unroll=size <= UNROLLED)
+
+
+def _suits_lapack(matrix: Array) -> bool:
+    return math.prod(matrix.shape[:-2]) == 1 and matrix.shape[-1] > UNROLLED
 
 
 def log_diagonal(triangle: Array) -> Array:
@@ -23,7 +64,7 @@ def log_diagonal(triangle: Array) -> Array:
 @jax.custom_jvp
 def log_determinant(matrix: Array) -> Array:
     """log det A, differentiated as tr(A⁻¹ dA) and not through the Cholesky factor."""
-    return -2 * log_diagonal(inverse_root(matrix))
+    return 2 * log_diagonal(_cholesky(matrix))
 
 
 @log_determinant.defjvp

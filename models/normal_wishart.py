@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.special import gammaln
 
-from wmm.models.linalg import inverse_root, log_determinant, log_diagonal
+from wmm.models.linalg import inverse_root, invert_triangle, log_determinant, log_diagonal
 
 
 class NormalWishart(NamedTuple):
@@ -42,6 +42,10 @@ class Ellipsoids(NamedTuple):
         """log N(x; μ, R⁻¹): (n, components)."""
         constant = log_diagonal(self.root) - 0.5 * points.shape[1] * jnp.log(2 * jnp.pi)
         return constant - 0.5 * self.distances(points)
+
+    def scatter(self, chosen: Array, noise: Array) -> Array:
+        """μ + U⁻ᵀ ε for the `chosen` components, given (n, latent) standard noise ε."""
+        return self.mean[chosen] + (invert_triangle(self.root)[chosen] * noise[:, :, None]).sum(1)
 
     def sheets(self, present: Array) -> Array:
         """One number for all the `present` components that overlap, directly or through others."""
@@ -85,18 +89,22 @@ def posterior(prior: NormalWishart, seen: Statistics) -> NormalWishart:
     return NormalWishart(mean, precision, scatter, prior.dof + seen.count)
 
 
+def log_normaliser(belief: NormalWishart) -> Array:
+    """The log of each component's normalising constant, up to powers of π and 2."""
+    latent = belief.mean.shape[-1]
+    return (
+        gammaln(0.5 * (belief.dof[:, None] - jnp.arange(latent))).sum(1)
+        - 0.5 * belief.dof * log_determinant(belief.scatter)
+        - 0.5 * latent * jnp.log(belief.mean_precision)
+    )
+
+
 def log_marginal(prior: NormalWishart, seen: Statistics) -> Array:
     """log p(a component's points), with μ and R integrated out: (components,). Zero if empty."""
-    latent = len(prior.mean)
     # The posterior of an added empty component is the prior, so one call normalises both.
     padded = Statistics(*(jnp.concatenate([part, jnp.zeros_like(part[:1])]) for part in seen))
-    after = posterior(prior, padded)
-    log_normaliser = (
-        gammaln(0.5 * (after.dof[:, None] - jnp.arange(latent))).sum(1)
-        - 0.5 * after.dof * log_determinant(after.scatter)
-        - 0.5 * latent * jnp.log(after.mean_precision)
-    )
-    return log_normaliser[:-1] - log_normaliser[-1] - 0.5 * latent * seen.count * jnp.log(jnp.pi)
+    logs = log_normaliser(posterior(prior, padded))
+    return logs[:-1] - logs[-1] - 0.5 * len(prior.mean) * seen.count * jnp.log(jnp.pi)
 
 
 def predictive(after: NormalWishart) -> tuple[Ellipsoids, Array]:
