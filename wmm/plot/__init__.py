@@ -1,0 +1,8 @@
+"""Pictures of a fit and of the prior. Each function takes Matplotlib axes and returns them."""
+
+from wmm.plot.chains import traces
+from wmm.plot.densities import density
+from wmm.plot.memberships import clusters, coclustering
+from wmm.plot.spaces import latent, prior
+
+__all__ = ["clusters", "coclustering", "density", "latent", "prior", "traces"]

@@ -1,0 +1,43 @@
+"""The chains, draw by draw."""
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+from sklearn.utils.validation import check_is_fitted
+
+from wmm.estimators.warped_mixture import WarpedMixture
+from wmm.plot import style
+
+
+def traces(model: WarpedMixture, ax: style.Panels | None = None) -> np.ndarray:
+    """Draw each chain's trace of four quantities that relabelling and rotation leave alone.
+
+    They are the number of clusters, the agreement with one fixed partition, the log density at a
+    typical row, and the noise or, without a warp, the log joint density.
+
+    Parameters
+    ----------
+    ax
+        Four axes, which are returned as an array.
+    """
+    check_is_fitted(model)
+    trace = model.fitted_.posterior.trace
+    quantities = [
+        ("Number of clusters", "clusters", trace.n_clusters),
+        ("Agreement with one fixed partition", "share of pairs of rows", trace.coclustering),
+        ("Density at a typical row", "log density", trace.probe_log_density[..., 0]),
+        ("Noise", "log noise", trace.log_noise)
+        if model.warp_ == "gp"
+        else ("Joint density", "log density", trace.lp),
+    ]
+    axes = style.panels(ax, len(quantities))
+    for panel, (title, name, chains) in zip(axes.flat, quantities, strict=True):
+        for at, values in enumerate(chains):
+            panel.plot(
+                values, color=style.colour(at), linewidth=0.7, alpha=0.7, label=f"chain {at}"
+            )
+        style.describe(panel, title, ["draw", name])
+    counts = axes.flat[0]
+    counts.set_ylim(trace.n_clusters.min() - 0.5, trace.n_clusters.max() + 0.5)
+    counts.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    counts.legend(loc="upper right", ncols=min(len(trace.lp), 4), fontsize="small")
+    return axes

@@ -1,0 +1,130 @@
+"""The latent and observed spaces side by side."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from wmm.estimators.warped_mixture import WarpedMixture
+from wmm.plot import style, views
+from wmm.prior import PriorDraw
+
+GRID_LINES = 13
+STEPS = 120  # along each line that is warped
+REACH = 2.0  # the standard deviations at which a Gaussian is outlined
+LEAST_WEIGHT = 0.01  # of a Gaussian that is outlined, as a share of the heaviest
+
+
+def latent(model: WarpedMixture, ax: style.Panels | None = None) -> np.ndarray:
+    """Draw the latent space with its Gaussians and a grid, and beside it where the warp puts them.
+
+    Gaussians are outlined at two standard deviations. More than two latent dimensions are seen on
+    the map, and more than two columns by their principal components.
+
+    Parameters
+    ----------
+    ax
+        Two axes, which are returned as an array.
+    """
+    on_map, in_table = views.of_map(model), views.of_table(model)
+    axes = style.panels(ax, 2)
+    left, right = axes.flat
+    rows = model.fitted_.shown_rows
+    labels, is_line = model.labels_[rows], model.latent_dim_ == 1
+    lines = [(line, style.GREY, 0.5) for line in _grid(model.embedding_[rows], on_map)]
+    lines += [(line, style.colour(cluster), 1.5) for line, cluster in _outlines(model, on_map)]
+
+    def beside(points: np.ndarray, images: np.ndarray) -> np.ndarray:
+        """A single column is drawn against the latent line, which shows the warp as a graph."""
+        return images if images.shape[1] == 2 else np.column_stack([images, points])
+
+    for line, colour, width in lines:
+        image = in_table.project(model.inverse_transform(line))
+        right.plot(*beside(line, image).T, color=colour, linewidth=width)
+        if not is_line:
+            left.plot(*on_map.project(line).T, color=colour, linewidth=width)
+    if is_line:
+        _draw_line(left, model, on_map.points, labels)
+    else:
+        style.scatter(left, on_map.points, labels)
+    observed = beside(on_map.points, in_table.points)
+    style.scatter(right, observed, labels)
+    # Far from the rows the warp is a guess, and may fling the grid a long way.
+    across, up = views.bounds(observed, 0.15)
+    right.set(xlim=across, ylim=up)
+    size = f"{model.latent_dim_} dimension{'s' * (not is_line)}"
+    style.describe(left, f"Latent space ({size})", [*on_map.names, "density"])
+    title = "Observed space" + " (no warp)" * (model.warp_ == "none")
+    style.describe(right, title, [*in_table.names, *on_map.names])
+    return axes
+
+
+def prior(draw: PriorDraw, ax: style.Panels | None = None) -> np.ndarray:
+    """Draw what `wmm.sample_prior` gave: the first two latent coordinates, and columns.
+
+    Parameters
+    ----------
+    ax
+        Two axes, which are returned as an array.
+    """
+    axes = style.panels(ax, 2)
+    spaces = ("Latent space", "latent", draw.latent), ("Observed space", "column", draw.table)
+    for panel, (title, word, points) in zip(axes.flat, spaces, strict=True):
+        if points.shape[1] == 1:
+            labels = np.unique(draw.labels)
+            groups = [points[draw.labels == label, 0] for label in labels]
+            panel.hist(groups, bins=50, stacked=True, color=style.colour(labels))
+        else:
+            style.scatter(panel, points[:, :2], draw.labels)
+        style.describe(panel, title, [f"{word} 1", f"{word} 2" if points.shape[1] > 1 else "rows"])
+    return axes
+
+
+def _draw_line(ax: Axes, model: WarpedMixture, points: np.ndarray, labels: np.ndarray) -> None:
+    """Each cluster's density along a latent line, with its rows beneath."""
+    low, high = views.bounds(points)[0]
+    line = np.linspace(low, high, 2000)
+    heights = views.map_density(model, line[:, None])
+    for cluster, curve in enumerate(heights.T):
+        visible = np.where(curve > curve.max() / 500, curve, np.nan)
+        ax.fill_between(line, visible, color=style.colour(cluster), alpha=0.2, linewidth=0)
+        ax.plot(line, visible, color=style.colour(cluster))
+    # Spread downwards, so that the rows do not hide one another.
+    depths = np.random.default_rng(0).uniform(-0.1, -0.02, len(points)) * heights.max()
+    style.scatter(ax, np.column_stack([points, depths]), labels)
+    ax.axhline(0, color=style.GREY, linewidth=0.5)
+
+
+def _grid(embedding: np.ndarray, view: views.View) -> list[np.ndarray]:
+    """Latent lines of (steps, latent) points that make a grid on the map."""
+    box = views.bounds(view.points, 0.05)
+    if len(box) == 1:
+        return [np.linspace(box[:, 0], box[:, 1], GRID_LINES * STEPS)]
+    lines = [np.linspace([x, box[1, 0]], [x, box[1, 1]], STEPS) for x in _ticks(box[0])]
+    lines += [np.linspace([box[0, 0], y], [box[0, 1], y], STEPS) for y in _ticks(box[1])]
+    covariance = np.cov(embedding.T)
+    # The ridge keeps the lift defined when the rows lie along one line.
+    covariance += 1e-9 * np.trace(covariance) * np.eye(len(covariance))
+    lift, centre = _lift(covariance, view.projection), embedding.mean(0)
+    return [centre + (line - view.project(centre)) @ lift for line in lines]
+
+
+def _ticks(ends: np.ndarray) -> np.ndarray:
+    return np.linspace(ends[0], ends[1], GRID_LINES)
+
+
+def _outlines(model: WarpedMixture, view: views.View) -> list[tuple[np.ndarray, int]]:
+    """Each Gaussian's contour on the map as (steps, latent) points, with its cluster."""
+    angles = np.linspace(0, 2 * np.pi, STEPS)
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    unit = circle if model.latent_dim_ > 1 else np.linspace([-1], [1], STEPS)
+    gaussians, outlines = model.fitted_.posterior.ensemble.gaussians(), []
+    for weight, mean, covariance, cluster in zip(*gaussians, strict=True):
+        if weight >= LEAST_WEIGHT * gaussians[0].max():
+            root = np.linalg.cholesky(view.projection.T @ covariance @ view.projection)
+            offsets = REACH * unit @ root.T @ _lift(covariance, view.projection)
+            outlines.append((mean + offsets, cluster))
+    return outlines
+
+
+def _lift(covariance: np.ndarray, projection: np.ndarray) -> np.ndarray:
+    """(PᵀΣP)⁻¹PᵀΣ, which takes an offset on the map to the latent offset expected under Σ."""
+    return np.linalg.solve(projection.T @ covariance @ projection, projection.T @ covariance)

@@ -1,0 +1,95 @@
+"""What the plots share in looks: axes, colours, markers and labels."""
+
+from collections.abc import Sequence
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+Panels = Sequence[Axes] | np.ndarray
+
+# Okabe and Ito's colours, with wine and indigo for their yellow and black. Eight colours and seven
+# markers give 56 clusters a look of their own.
+COLOURS = to_rgba_array(
+    ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288", "#882255"]
+)
+MARKERS = "o^sDvPX"
+GREY = np.array([0.65, 0.65, 0.65, 1])
+LONGEST_NAME = 40
+
+
+def colour(index: int | np.ndarray) -> np.ndarray:
+    """The RGBA colour of a cluster, or of each in an array."""
+    return COLOURS[index % len(COLOURS)]
+
+
+def marker(index: int) -> str:
+    """The marker of a cluster."""
+    return MARKERS[index % len(MARKERS)]
+
+
+def marker_area(count: int) -> float:
+    """Smaller markers for more rows."""
+    return float(np.clip(6000 / count, 3, 26))
+
+
+def lay_out(figure: Figure, count: int) -> np.ndarray:
+    """Give an empty figure one, two or four panels, and a size to suit."""
+    shape, size = {1: ((1, 1), (7, 5.2)), 2: ((1, 2), (11, 5)), 4: ((2, 2), (10, 6))}[count]
+    figure.set_size_inches(size)
+    figure.set_layout_engine("constrained")
+    return figure.subplots(*shape, squeeze=False).ravel()
+
+
+def panel(ax: Axes | None) -> Axes:
+    """The caller's axes, or those of a new figure."""
+    return lay_out(plt.figure(), 1)[0] if ax is None else ax
+
+
+def panels(ax: Panels | None, count: int) -> np.ndarray:
+    """The caller's `count` axes as an array, or those of a new figure."""
+    axes = lay_out(plt.figure(), count) if ax is None else np.asarray(ax, dtype=object)
+    if axes.size != count:
+        raise ValueError(f"This plot needs {count} axes, but ax has {axes.size}.")
+    return axes
+
+
+def shorten(name: object) -> str:
+    """A user's name for something, on one line of a length that leaves room for the plot."""
+    text = " ".join(str(name).split())
+    return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…"
+
+
+def describe(ax: Axes, title: str, names: Sequence[str]) -> None:
+    """Set the title, and the names of the two axes, in which ``$`` is only a dollar."""
+    ax.set_title(title)
+    ax.set_xlabel(shorten(names[0]), parse_math=False, usetex=False)
+    ax.set_ylabel(shorten(names[1]), parse_math=False, usetex=False)
+
+
+def scatter(ax: Axes, points: np.ndarray, labels: np.ndarray) -> None:
+    """Draw (rows, 2) points in their clusters' colours and markers."""
+    area = 0.7 * marker_area(len(points))
+    for label in np.unique(labels):
+        x, y = points[labels == label].T
+        # A small cross that is snapped to pixels vanishes.
+        ax.scatter(
+            x, y, area, color=colour(label), marker=marker(label), lw=0, zorder=3, snap=False
+        )
+
+
+def key(label: str, shape: str, face: np.ndarray | str, edge: str = "none") -> Line2D:
+    """An entry for `legend`."""
+    return Line2D([], [], linestyle="", marker=shape, mfc=face, mec=edge, label=label)
+
+
+def legend(ax: Axes, keys: list[Line2D]) -> None:
+    """Put a legend beside the axes, where it hides no rows."""
+    box = ax.legend(
+        handles=keys, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small"
+    )
+    for text in box.get_texts():
+        text.set(parse_math=False, usetex=False)
