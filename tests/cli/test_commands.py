@@ -1,0 +1,282 @@
+import io
+import json
+import os
+import socket
+import stat
+import subprocess
+import sys
+import warnings
+from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from jax.experimental.compilation_cache import compilation_cache
+
+import wmm
+from wmm.cli import fitting, predicting, runtime
+from wmm.cli.main import run
+
+QUICK = ["--model", "gaussian-mixture", "--warmup", "20", "--draws", "20"]
+NAMES = ["[bold]x[/]", r"y $\nonsense{$"]
+ANSWERS = ["cluster", "probability", "log_density", "map_1", "map_2"]
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def command(*words):
+    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    with redirect_stdout(out), redirect_stderr(err):
+        status = run([str(word) for word in words])
+    return Outcome(status, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
+
+
+def in_a_process(*words, stdout=subprocess.DEVNULL):
+    """For faults that show only as Python exits."""
+    words = [sys.executable, "-m", "wmm", *words]
+    done = subprocess.run(words, stdout=stdout, stderr=subprocess.PIPE, text=True)
+    return Outcome(done.returncode, "", done.stderr)
+
+
+def assert_refused(outcome, cause):
+    assert outcome.status != 0
+    assert outcome.err.startswith("wmm: ") and outcome.err.count("\n") == 1
+    assert cause in outcome.err
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cache(tmp_path_factory):
+    """A temporary compilation cache, for commands run here and in child processes."""
+    home = tmp_path_factory.mktemp("cache")
+    names = "jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs"
+    before = {name: getattr(jax.config, name) for name in names}
+    compilation_cache.reset_cache()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(home))
+        patch.setattr(runtime, "user_cache_path", lambda *_, **__: home / "wmm")
+        yield home / "wmm"
+    for name, value in before.items():
+        jax.config.update(name, value)
+    compilation_cache.reset_cache()
+
+
+@pytest.fixture(autouse=True)
+def working_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    groups = np.arange(60) % 2
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)) + 12 * groups[:, None])
+    frame = frame.set_axis(NAMES, axis="columns").round(3)
+    frame = frame.assign(id=[f"{at:03}" for at in range(60)], kind=np.array(["=a", "b"])[groups])
+    frame.loc[0, "kind"] = ""
+    path = tmp_path_factory.mktemp("input") / "blobs.csv"
+    frame.to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture(scope="module")
+def fitted(table, cache):
+    """What one quick fit printed, and its folder."""
+    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        patch.chdir(table.parent)
+        outcome = command("fit", table, "--truth", "KIND", *QUICK)
+    assert outcome.status == 0, outcome.err
+    assert not [warning for warning in caught if "too few" in str(warning.message)]
+    return outcome, table.parent / "wmm-blobs"
+
+
+@pytest.fixture
+def model(fitted):
+    return fitted[1] / "model.nc"
+
+
+def test_fit_says_what_it_read_and_then_the_answer(fitted):
+    (_, out, err), _ = fitted
+    lines = out.splitlines()
+    assert lines[0].startswith("Read as UTF-8 text")
+    assert lines[1] == f"Fitting 60 rows of 2 columns: {', '.join(NAMES)}."
+    assert lines[2] == "Set aside: id (identifiers), kind (true classes)."
+    assert lines[4].startswith("2 clusters.")
+    assert "adjusted Rand index 1.000" in out
+    assert (out + err).count("too few to judge: raise --draws") == 1
+    assert "Sampling" in err and "Sampling" not in out
+
+
+def test_fit_writes_rows_a_strict_summary_a_model_and_pictures(fitted):
+    _, folder = fitted
+    assert {path.name for path in folder.iterdir()} == set(fitting.RESULTS)
+    rows = pd.read_csv(folder / "clusters.csv", dtype={"id": str})
+    assert list(rows.columns) == [*NAMES, "id", "kind", *ANSWERS]
+    assert (rows.id[7], rows.kind[2]) == ("007", "'=a")
+    np.testing.assert_array_equal(rows.cluster, wmm.load(folder / "model.nc").labels_)
+    facts = json.loads((folder / "summary.json").read_text(), parse_constant=pytest.fail)
+    assert [cluster["rows"] for cluster in facts["clusters"]] == [30, 30]
+    assert (facts["seed"], facts["truth"]["rows"], facts["diagnostics"]["ok"]) == (0, 59, False)
+    assert all(path.read_bytes().startswith(b"\x89PNG") for path in folder.glob("*.png"))
+
+
+def test_overwrite_drops_stale_results_keeps_other_files_and_the_decimal_mark(table):
+    Path("commas.csv").write_text(table.read_text().replace(",", ";").replace(".", ","))
+    Path("out").mkdir()
+    for name in "truth.png", "mine.png":
+        Path("out", name).write_text("old")
+    options = "--out", "out", "--overwrite", "--quiet", "--chains", 1
+    outcome = command("fit", "commas.csv", *options, *QUICK)
+    assert (outcome.status, outcome.err) == (0, "")
+    assert "use --chains 2 or more" in outcome.out
+    assert Path("out/mine.png").read_text() == "old" and not Path("out/truth.png").exists()
+    assert json.loads(Path("out/summary.json").read_text())["diagnostics"]["r_hat"] is None
+    assert pd.read_csv("out/clusters.csv", sep=";", decimal=",").probability.min() > 0.5
+
+
+def test_demo_fits_the_example_that_it_writes(monkeypatch):
+    quick = partial(wmm.WarpedMixture, warp="none", search=False, n_warmup=20, n_draws=20)
+    monkeypatch.setattr(fitting, "WarpedMixture", quick)
+    assert "Against curve" in command("demo", "--quiet").out
+    example = pd.read_csv("wmm-demo/example.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("wmm-demo/clusters.csv")[example.columns], example)
+    assert_refused(command("demo"), "--overwrite")
+
+
+def test_predict_streams_and_matches_columns_by_name(fitted, model, table, monkeypatch):
+    monkeypatch.setattr(predicting, "MOST_CHUNK_ROWS", 25)
+    pd.read_csv(table, dtype=str).iloc[:, ::-1].to_csv("new.csv", index=False)
+    printed = command("predict", model, "new.csv")
+    assert command("predict", model, "new.csv", "--out", "answers.csv") == (0, "", "")
+    assert Path("answers.csv").read_text() == printed.out
+    expected = pd.read_csv(fitted[1] / "clusters.csv")[ANSWERS]
+    pd.testing.assert_frame_equal(pd.read_csv("answers.csv")[ANSWERS], expected)
+
+
+def test_a_model_without_names_takes_the_numeric_columns_in_order(model, table):
+    nameless = wmm.load(model)
+    del nameless.feature_names_in_
+    nameless.save("nameless.nc")
+    assert command("predict", "nameless.nc", table) == command("predict", model, table)
+    assert command("sample", "nameless.nc").out.startswith("column_1,column_2,cluster\n")
+    Path("narrow.csv").write_text("a\n1.5\n2.5\n")
+    assert_refused(command("predict", "nameless.nc", "narrow.csv"), "2 columns without names")
+
+
+def test_a_fault_in_a_late_chunk_leaves_the_old_file(model, table, monkeypatch):
+    monkeypatch.setattr(predicting, "MOST_CHUNK_ROWS", 25)
+    Path("new.csv").write_text(table.read_text() + "1.5,,060,b\n")
+    Path("answers.csv").write_text("old")
+    outcome = command("predict", model, "new.csv", "--out", "answers.csv", "--overwrite")
+    assert_refused(outcome, "line 62")
+    assert Path("answers.csv").read_text() == "old"
+
+
+def test_sample_is_seeded(model):
+    first = command("sample", model, "-n", 40)
+    rows = pd.read_csv(io.StringIO(first.out))
+    assert list(rows.columns) == [*NAMES, "cluster"] and len(rows) == 40
+    assert command("sample", model, "-n", 40) == first
+    assert command("sample", model, "-n", 40, "--seed", 1) != first
+
+
+def test_prior_writes_a_draw_and_its_picture():
+    assert command("prior", "-n", 30, "--n-columns", 3, "--latent-dim", 1).status == 0
+    assert pd.read_csv("wmm-prior/table.csv").shape == (30, 4)
+    assert pd.read_csv("wmm-prior/latent.csv").shape == (30, 2)
+    assert Path("wmm-prior/prior.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("fitt", "fitt"),
+        ("fit", "TABLE"),
+        ("fit absent.csv", "absent.csv: No such file"),
+        ("fit good.csv --nonsense", "--nonsense"),
+        ("fit good.csv --seed -1", "--seed"),
+        ("fit good.csv --draws many", "--draws"),
+        ("fit good.csv --model gtm", "warped-mixture"),
+        ("fit good.csv --max-time 0", "positive number of seconds"),
+        ("fit good.csv --latent-dim 3", "above the limit of 2"),
+        ("fit good.csv --model gaussian-mixture --warp gp", "cannot go with --warp gp"),
+        ("fit good.csv --model warped-density --max-clusters 2", "means --max-clusters 1"),
+        ("fit good.csv --truth [/red]", "no column '[/red]'"),
+        ("fit good.csv --columns id,absent", "no column 'absent'"),
+        ("fit good.csv --ignore absent", "no column 'absent'"),
+        ("fit good.csv --out old", "--overwrite"),
+        ("fit good.csv --out good.csv --overwrite", "is a file"),
+        ("fit gap.csv --out old --overwrite", "line 3, column 'b' is empty"),
+        ("fit short.csv --out old --overwrite", "at least 3 rows"),
+        ("predict absent.nc good.csv", "absent.nc: No such file"),
+        ("predict cut.nc good.csv", "cut off"),
+        ("predict good.csv good.csv", "not a wmm model"),
+        ("predict model.nc short.csv", "no column"),
+        ("sample model.nc -n 0", "-n"),
+        ("sample model.nc --out good.csv", "--overwrite"),
+        ("prior -n 100000", "at most"),
+    ],
+)
+def test_bad_input_gets_one_line_and_changes_nothing(words, cause, table, model, tmp_path):
+    Path("good.csv").write_text(table.read_text())
+    Path("gap.csv").write_text("a,b\n1.5,2\n2.5,\n3.5,1\n0.5,7\n")
+    Path("short.csv").write_text("a,b\n1.5,2.5\n2.5,0.5\n")
+    Path("model.nc").write_bytes(model.read_bytes())
+    Path("cut.nc").write_bytes(model.read_bytes()[:3000])
+    Path("old").mkdir()
+    Path("old/clusters.csv").write_text("old")
+    before, entries = contents(tmp_path), set(tmp_path.iterdir())
+    assert_refused(command(*words.split()), cause)
+    assert contents(tmp_path) == before and set(tmp_path.iterdir()) == entries
+
+
+def test_an_unreachable_scheduler_is_named(model, table):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        assert_refused(in_a_process("predict", model, table, "--scheduler", address), address)
+
+
+def test_a_scheduler_without_a_port_is_named(table):
+    assert_refused(in_a_process("fit", table, "--scheduler", "127.0.0.1"), "missing port")
+
+
+def test_a_closed_pipe_is_named(model):
+    reader, writer = os.pipe()
+    os.close(reader)
+    outcome = in_a_process("sample", model, stdout=writer)
+    os.close(writer)
+    assert_refused(outcome, "pipe was closed")
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, wmm.cli.main as main; main.run([]); print(*sys.modules)"
+    out = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "predict" in out
+    assert not {"jax", "numpy", "pandas", "matplotlib", "sklearn"} & set(out.split())
+
+
+def test_the_cache_is_private_and_used(cache):
+    cache.mkdir(exist_ok=True)
+    cache.chmod(0o777)
+    before = set(cache.iterdir())
+    assert command("prior", "-n", 7).status == 0
+    assert stat.S_IMODE(cache.stat().st_mode) == 0o700
+    assert set(cache.iterdir()) > before
+
+
+def test_a_cache_that_cannot_be_made_stops_nothing(model, table, monkeypatch):
+    monkeypatch.setattr(runtime, "user_cache_path", lambda *_, **__: table / "under a file")
+    outcome = command("sample", model)
+    assert (outcome.status, outcome.err) == (0, "")

@@ -1,0 +1,158 @@
+"""The commands, and how their failures reach the user."""
+
+import os
+import sys
+from collections.abc import Sequence
+from concurrent.futures import CancelledError
+from pathlib import Path
+
+import typer
+
+from wmm.cli import options
+from wmm.cli.runtime import computing
+
+app = typer.Typer(
+    help="Clusters of any shape, with uncertainty, a density and a map. Try `wmm demo`.",
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+@app.command()
+def demo(
+    out: options.Folder = Path("wmm-demo"),
+    seed: options.Seed = 0,
+    overwrite: options.Overwrite = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Fit a built-in example and show what came out."""
+    from wmm.cli.fitting import fit_example
+
+    with computing():
+        fit_example(out, {"random_state": seed, "verbose": not quiet}, overwrite)
+
+
+@app.command()
+def fit(
+    table: options.TablePath,
+    out: options.FolderOrDefault = None,
+    model: options.Model = options.ModelName.WARPED_MIXTURE,
+    columns: options.Columns = None,
+    ignore: options.Ignore = None,
+    truth: options.Truth = None,
+    seed: options.Seed = 0,
+    latent_dim: options.LatentDim = None,
+    warp: options.Warp = None,
+    max_clusters: options.MaxClusters = None,
+    method: options.Method = options.MethodName.AUTO,
+    chains: options.Chains = None,
+    warmup: options.Warmup = None,
+    draws: options.Draws = None,
+    max_time: options.MaxTime = None,
+    scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Find a table's clusters; write labels, a model and pictures."""
+    arguments = options.estimator_arguments(
+        model,
+        latent_dim=latent_dim,
+        warp=warp and warp.value,
+        max_clusters=max_clusters,
+        method=method.value,
+        n_chains=chains,
+        n_warmup=warmup,
+        n_draws=draws,
+        max_time=max_time,
+        random_state=seed,
+        verbose=not quiet,
+    )
+    from wmm.cli.fitting import Choice, fit_table
+
+    out = out or Path("wmm-" + ("stdin" if table == "-" else Path(table).stem))
+    with computing(scheduler):
+        fit_table(table, out, Choice(columns, ignore or (), truth), arguments, overwrite)
+
+
+@app.command()
+def predict(
+    model: options.ModelPath,
+    table: options.TablePath,
+    out: options.File = None,
+    scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Give new rows their cluster, density and place on the map."""
+    from wmm.cli.predicting import predict_table
+
+    with computing(scheduler):
+        predict_table(model, table, out, overwrite, quiet)
+
+
+@app.command()
+def sample(
+    model: options.ModelPath,
+    rows: options.Rows = 500,
+    out: options.File = None,
+    seed: options.Seed = 0,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Draw new rows from a fitted model."""
+    from wmm.cli.sampling import sample_model
+
+    with computing():
+        sample_model(model, rows, seed, out, overwrite)
+
+
+@app.command()
+def prior(
+    rows: options.Rows = 300,
+    columns: options.PriorColumns = 2,
+    latent_dim: options.PriorLatentDim = 2,
+    max_clusters: options.MaxClusters = None,
+    out: options.Folder = Path("wmm-prior"),
+    seed: options.Seed = 0,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Draw a table from the prior, and picture it."""
+    from wmm.cli.sampling import sample_from_prior
+
+    with computing():
+        sample_from_prior(rows, columns, latent_dim, max_clusters, seed, out, overwrite)
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status; a failure is one line on standard error."""
+    command = typer.main.get_command(app)
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    # Typer's own loop would print the usage with each error, and nothing for a closed pipe.
+    try:
+        with command.make_context("wmm", words or ["--help"]) as context:
+            command.invoke(context)
+        sys.stdout.flush()
+    except typer.Exit as stop:
+        return stop.exit_code
+    except typer.TyperException as error:
+        return _fail(error.format_message(), 2)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130)
+    except BrokenPipeError:
+        # Python flushes once more as it exits, and would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _fail("the output pipe was closed before everything was written")
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        return _fail("there is not enough memory; try fewer rows or columns")
+    except CancelledError:
+        return _fail("the scheduler cancelled the work, or the connection to it was lost")
+    except (ValueError, ImportError) as error:
+        return _fail(str(error))
+    return 0
+
+
+def _fail(cause: str, status: int = 1) -> int:
+    print("wmm:", " ".join(cause.splitlines()), file=sys.stderr)
+    return status
