@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/wmm demo --overwrite
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -12,12 +12,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
-from jax import Array
 from numpyro.infer import NUTS, HMCGibbs, init_to_value
 from sklearn.metrics import adjusted_rand_score
 
 from wmm.inference.partitions import summarise
 from wmm.models import LogNormal, Priors, normal_wishart, warped_mixture
+from wmm.models.arrays import Array
 from wmm.models.joint import Position, State
 from wmm.models.priors import HyperPrior, constrain, hyper_prior
 
@@ -32,8 +32,8 @@ def gibbs(prior: HyperPrior, rng_key: Array, gibbs_sites: Sites, hmc_sites: Site
     membership = jax.nn.one_hot(gibbs_sites["labels"], TRUNCATION)
     seen = normal_wishart.statistics(latent, membership, jnp.zeros(latent.shape[1]))
     after = normal_wishart.posterior(hypers.component, seen)
-    later = len(latent) - jnp.cumsum(seen.count)
-    sticks = dist.Beta(1 + seen.count[:-1], hypers.concentration + later[:-1]).sample(keys[0])
+    later = len(latent) - jnp.cumsum(seen.size)
+    sticks = dist.Beta(1 + seen.size[:-1], hypers.concentration + later[:-1]).sample(keys[0])
     sticks = jnp.clip(sticks, 1e-12, 1 - 1e-12)
     roots = jnp.asarray(dist.WishartCholesky(after.dof, rate_matrix=after.scatter).sample(keys[1]))
     precisions = after.mean_precision[:, None, None] * roots @ roots.mT
@@ -56,7 +56,8 @@ def draws(
     prior = hyper_prior(priors, latent_dim, np.zeros(table.shape[1]))
     model = partial(
         warped_mixture,
-        *table.shape,
+        len(table),
+        table.shape[1],
         latent_dim,
         observed=jnp.asarray(table),
         priors=priors,

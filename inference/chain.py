@@ -15,7 +15,6 @@ import numpy as np
 from wmm.inference import inducing, metric
 from wmm.inference.linearise import linearise
 from wmm.inference.metric import Metric
-from wmm.inference.partitions import evenly
 from wmm.inference.runtime import new_seed
 from wmm.inference.sweep import PartitionInfo, move_partition, move_position, move_rows_in_turn
 from wmm.models.basis_gp import Basis
@@ -36,7 +35,7 @@ class SweepInfo(NamedTuple):
     split_merge_acceptance: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Chain:
     """A state with its tuning.
 
@@ -62,6 +61,12 @@ class Chain:
         return np.asarray(self.state.labels)[: self.rows]
 
     @property
+    def latent(self) -> np.ndarray | None:
+        """The real rows' latent points, or None without a warp."""
+        latent = self.state.position.latent
+        return None if latent is None else np.asarray(latent)[: self.rows]
+
+    @property
     def latent_dim(self) -> int | None:
         """Q, or None without a warp."""
         latent = self.state.position.latent
@@ -74,12 +79,11 @@ class Pace(NamedTuple):
     trajectory: float  # mean length, in standard deviations of the metric's Gaussian
     most_steps: int
     partition_rounds: int  # zero holds the labels
-    roam: bool = False  # see `jumps.transition`
 
 
 HELD_LABELS = Pace(2.0, 6, 0)
-RACING = Pace(2.5, 8, 1, roam=True)
-SETTLING = Pace(3.0, 16, 1, roam=True)
+RACING = Pace(2.5, 8, 1)
+SETTLING = Pace(3.0, 16, 1)
 # Smooth deformations are wider than the held metric knows, so sampling takes long trajectories.
 SAMPLING = Pace(5.0, 32, 2)
 # Without a warp the labels are all that is slow.
@@ -163,15 +167,13 @@ def _sweep(chain: Chain, pace: Pace) -> tuple[Chain, SweepInfo]:
     """Move the partition, then the position. This advances the chain's generator in place."""
     assert chain.metric is not None
     rng, target, state = chain.rng, chain.target, chain.state
-    of_partition = PartitionInfo(math.nan, math.nan)
+    of_partition = PartitionInfo(np.array(np.nan), np.array(np.nan))
     if pace.partition_rounds:
         if chain.latent_dim is None:
             if pace != RACING:
                 state = move_rows_in_turn(new_seed(rng), target, state)
             pace = UNWARPED
-        state, of_partition = move_partition(
-            new_seed(rng), target, state, pace.partition_rounds, pace.roam
-        )
+        state, of_partition = move_partition(new_seed(rng), target, state, pace.partition_rounds)
         target = with_room(target, np.asarray(state.labels)[: chain.rows])
     steps = math.ceil(
         min(pace.trajectory / chain.step_size, pace.most_steps) * rng.uniform(0.5, 1.5)
@@ -185,7 +187,7 @@ def _sweep(chain: Chain, pace: Pace) -> tuple[Chain, SweepInfo]:
 
 def with_room(target: Target, labels: np.ndarray) -> Target:
     """`target`, with its slots doubled until these labels leave enough of them empty."""
-    needed = min(np.count_nonzero(np.bincount(labels)) + SPARE_SLOTS, float(target.limit))
+    needed = min(len(np.unique(labels)) + SPARE_SLOTS, float(target.limit))
     while len(target.slots) < needed:
         target = target._replace(slots=np.arange(2 * len(target.slots)))
     return target

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
 
 from wmm.inference.gibbs import choose
 from wmm.models import normal_wishart, partition
+from wmm.models.arrays import Array
 from wmm.models.joint import State, Target, cluster_statistics, mixture_points
 from wmm.models.normal_wishart import Ellipsoids, Statistics
 from wmm.models.priors import Hypers
@@ -50,14 +50,14 @@ def transition(key: Array, target: Target, hypers: Hypers, state: State) -> Stat
     def put(slots: _Slots, label: Array, one: _Slots) -> _Slots:
         return jax.tree.map(lambda whole, part: whole.at[label].set(part), slots, one)
 
-    def update(turn: Array, carry: tuple[Array, _Slots]) -> tuple[Array, _Slots]:
+    def update(turn: Array, carry: tuple[jax.Array, _Slots]) -> tuple[Array, _Slots]:
         labels, slots = carry
         row = ((uniform[-1, 0] * rows).astype(int) + turn) % rows
         point, old = points[row][None], labels[row]
         stayed = jax.tree.map(lambda whole: whole[old], slots)
         slots = put(slots, old, changed(slots, old, point, -1.0))
         fits = slots.shapes.student_log_density(point, slots.dof)[0]
-        weights = partition.next_weights(slots.seen.count, hypers.concentration, target.limit)
+        weights = partition.next_weights(slots.seen.size, hypers.concentration, target.limit)
         new = choose(fits + jnp.log(weights), uniform[turn, :1])[0]
         moved = changed(slots, new, point, 1.0)
         errors = slots.log_normaliser + fits

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jax import Array
 from scipy.special import logsumexp
 
 from wmm.inference.partitions import translation, variation_of_information
 from wmm.inference.predictive import BATCH, Predictor, predict
 from wmm.inference.runtime import compiled, pad
+from wmm.models.arrays import Array
 from wmm.models.warp import Warp
 
 CLEAR_OF_NOISE = 4.0  # a cluster's own dimensions have this many times the noise variance

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
 
 from wmm.models import normal_wishart
+from wmm.models.arrays import Array
 from wmm.models.joint import Target
 from wmm.models.linalg import inverse_root
 from wmm.models.normal_wishart import Ellipsoids, Statistics
@@ -43,8 +43,8 @@ def draw_mixture(key: Array, target: Target, hypers: Hypers, seen: Statistics) -
     """
     slots, latent = seen.total.shape
     after = normal_wishart.posterior(hypers.component, seen)
-    empty = seen.count == 0
-    of_weights = jnp.maximum(seen.count, 1) + hypers.concentration / target.limit
+    empty = seen.size == 0
+    of_weights = jnp.maximum(seen.size, 1) + hypers.concentration / target.limit
     # The prior weight of the unused components, before any stick is broken and after each.
     used = (~empty).sum() + jnp.append(0, jnp.cumsum(empty))
     of_rests = jnp.maximum(hypers.concentration * (1 - used / target.limit), 1e-30)

@@ -1,6 +1,7 @@
 """Cheap guesses at the partition, from clusterers that fail in different ways."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import numpy as np
 from scipy.cluster.hierarchy import linkage
@@ -20,6 +21,15 @@ def guess_partitions(table: np.ndarray, seed: int) -> list[np.ndarray]:
         found += [*_by_density(table), *_by_gaps(table), *_by_graph(table)]
         found += _by_centres(table, seed)
     return distinct(absorb_strays(table, labels) for labels in found)
+
+
+def guess_by_gaps(points: np.ndarray) -> list[np.ndarray]:
+    """Partitions of latent points at their gaps, once they are spread equally in all directions."""
+    if len(points) < 10 or points.shape[1] == 1:
+        return []
+    white = np.linalg.svd(points - points.mean(0), full_matrices=False)[0]
+    found = [*_by_density(white), *islice(_by_graph(white), 4)]
+    return [absorb_strays(white, labels) for labels in found]
 
 
 def absorb_strays(table: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from wmm.inference.metric import Metric
+from wmm.models.arrays import Array
 from wmm.models.joint import Position, State, Target, conditional_log_density
 
 DIVERGENCE = 1000.0  # nats of energy error, as in NumPyro and Stan
@@ -35,7 +35,9 @@ def transition(
     flat, unflatten = ravel_pytree(state.position)
 
     def moved(white: Array) -> Position:
-        return jax.tree.map(jnp.add, state.position, metric.displacement(unflatten(white)))
+        return jax.tree.map(
+            jnp.add, state.position, metric.displacement(unflatten(jnp.asarray(white)))
+        )
 
     def leap(turn: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
         white, momentum, first, _ = carry

@@ -6,11 +6,11 @@ drawn afresh afterwards, so a jump changes a row's position and its cluster at o
 
 import jax
 import jax.numpy as jnp
-from jax import Array
 from jax.nn import logsumexp
 
 from wmm.inference.gibbs import Mixture, choose
 from wmm.models import basis_gp, exact_gp
+from wmm.models.arrays import Array
 from wmm.models.joint import Target
 from wmm.models.linalg import inverse_root, log_diagonal
 from wmm.models.priors import Hypers
@@ -22,20 +22,20 @@ EXACT_ROWS = 16  # how many rows may jump in one sweep under the exact GP
 
 
 def transition(
-    key: Array, target: Target, hypers: Hypers, mixture: Mixture, latent: Array, roam: bool
+    key: Array, target: Target, hypers: Hypers, mixture: Mixture, latent: Array
 ) -> tuple[Array, Array]:
     """Returns the new (rows, latent) points and the share of proposals that were accepted.
 
-    Unless rows may `roam`, long jumps within one sheet of overlapping components are refused, in
-    both directions alike. They would carry a row across the cut in a loop, where a held metric
-    cannot follow, and they leave the partition much as it was.
+    Long jumps within one sheet of overlapping components are refused, in both directions alike.
+    They would carry a row across the cut in a loop, where a held metric cannot follow, and they
+    leave the partition much as it was.
     """
     move = _in_turn if target.basis is None else _all_at_once
-    return move(key, target, hypers, mixture, latent, roam)
+    return move(key, target, hypers, mixture, latent)
 
 
 def propose(
-    key: Array, warp: Warp, mixture: Mixture, outputs: Array, current: Array, roam: bool
+    key: Array, warp: Warp, mixture: Mixture, outputs: Array, current: Array
 ) -> tuple[Array, Array]:
     """Propose a point for each row from an approximation to p(x | y) that ignores `current`.
 
@@ -92,11 +92,11 @@ def propose(
         2
     )
     refolds = (sheets[0] == sheets[1]) & (lengths.min(0) > 4 * latent)
-    return proposed, jnp.where(refolds & ~roam, -jnp.inf, new - old)
+    return proposed, jnp.where(refolds, -jnp.inf, new - old)
 
 
 def _all_at_once(
-    key: Array, target: Target, hypers: Hypers, mixture: Mixture, latent: Array, roam: bool
+    key: Array, target: Target, hypers: Hypers, mixture: Mixture, latent: Array
 ) -> tuple[Array, Array]:
     """Under a finite basis: draw the weights W, given which the rows are independent."""
     assert target.basis is not None
@@ -106,7 +106,7 @@ def _all_at_once(
     fitted = basis_gp.weight_posterior(kernel, noise, latent, outputs, mask, target.basis)
     weights = fitted.mean + fitted.root @ jax.random.normal(weights_key, fitted.mean.shape)
     warp = basis_gp.given_weights(kernel, noise, target.basis, weights)
-    proposed, log_ratio = propose(proposal_key, warp, mixture, outputs, latent, roam)
+    proposed, log_ratio = propose(proposal_key, warp, mixture, outputs, latent)
 
     def log_likelihood(points: Array) -> Array:
         mean, variance = warp.moments(points)
@@ -119,7 +119,7 @@ def _all_at_once(
 
 
 def _in_turn(
-    key: Array, target: Target, hypers: Hypers, mixture: Mixture, latent: Array, roam: bool
+    key: Array, target: Target, hypers: Hypers, mixture: Mixture, latent: Array
 ) -> tuple[Array, Array]:
     """Under the exact GP: leave a few rows out, and let each jump given all the others."""
     choice_key, proposal_key = jax.random.split(key)
@@ -129,9 +129,7 @@ def _in_turn(
     chosen = jax.lax.top_k(uniform[size:] * mask, size)[1]
     real, outputs = mask[chosen], target.table / hypers.column_scale
     warp = exact_gp.condition(hypers.kernel, hypers.noise, latent, outputs, mask.at[chosen].set(0))
-    proposed, log_ratio = propose(
-        proposal_key, warp, mixture, outputs[chosen], latent[chosen], roam
-    )
+    proposed, log_ratio = propose(proposal_key, warp, mixture, outputs[chosen], latent[chosen])
 
     options = jnp.vstack([latent[chosen], proposed])
     residuals = jnp.tile(outputs[chosen], (2, 1)) - warp.moments(options)[0]
@@ -143,11 +141,11 @@ def _in_turn(
         white = root.T @ (residuals[at] * real[:, None])
         return outputs.shape[1] * log_diagonal(root) - 0.5 * (white**2).sum()
 
-    def consider(row: Array, jumped: Array) -> Array:
+    def consider(row: Array, jumped: jax.Array) -> Array:
         new, old = jax.lax.map(log_likelihood, jnp.stack([jumped.at[row].set(True), jumped]))
         accepted = jnp.log(uniform[row]) < log_ratio[row] + new - old
         return jumped.at[row].set(accepted & (real[row] > 0))
 
     jumped = jax.lax.fori_loop(0, size, consider, jnp.zeros(size, bool))
     landed = jnp.where(jumped[:, None], proposed, latent[chosen])
-    return latent.at[chosen].set(landed), jumped.sum() / real.sum()
+    return jnp.asarray(latent).at[chosen].set(landed), jumped.sum() / real.sum()

@@ -4,7 +4,10 @@ import numpy as np
 from scipy.linalg import orthogonal_procrustes
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra, minimum_spanning_tree
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist, pdist, squareform
+
+from wmm.inference.partitions import evenly
 
 NEIGHBOURS = 7
 LANDMARKS = 40
@@ -18,40 +21,43 @@ def principal_components(table: np.ndarray, count: int) -> np.ndarray:
 
 
 def unroll(table: np.ndarray, latent_dim: int) -> np.ndarray:
-    """Landmark Isomap coordinates (rows, latent) of one cluster, cut open if it is a loop."""
+    """Isomap coordinates (rows, latent) of one cluster, cut open if it is a loop or a coil."""
     if len(table) <= 2 * max(NEIGHBOURS, latent_dim):
         return principal_components(table, latent_dim)
-    graph = _neighbour_graph(table)
-    landmarks = np.linspace(0, len(table) - 1, min(LANDMARKS, len(table))).astype(int)
-    paths = dijkstra(csr_array(graph), indices=landmarks)
+    distances = squareform(pdist(table)) + 1e-9
+    tree = minimum_spanning_tree(csr_array(distances))
+    along, in_tree = dijkstra(tree, directed=False), (tree + tree.T).toarray() > 0
+    reach = np.partition(distances, NEIGHBOURS, axis=1)[:, NEIGHBOURS]
+    one_sided = np.minimum(np.maximum(reach[:, None], reach), 1.5 * tree.max())
+    near = distances <= np.maximum(np.minimum(reach[:, None], reach), one_sided)
+    landmarks = evenly(len(table), LANDMARKS)
+
+    def paths(longest_detour: float) -> np.ndarray:
+        """From the landmarks, without the edges whose ends lie far apart along the tree."""
+        edges = in_tree | (near & (along <= longest_detour * along.max()))
+        return dijkstra(csr_array(distances * edges), indices=landmarks)
+
+    def tangle(points: np.ndarray) -> float:
+        """How far apart the rows are that `points` makes neighbours."""
+        return np.take_along_axis(distances, KDTree(points).query(points, 4)[1], 1).mean()
+
+    whole = paths(1.0)
     # Every point of a loop is equally far from its farthest; a line's middle is half as far.
-    farthest = paths.max(1)
-    if farthest.min() > 0.8 * farthest.max() and paths.max() > 1.25 * pdist(table).max():
-        paths = dijkstra(csr_array(_cut_loop(graph)), indices=landmarks)
-    squares = paths**2
+    if whole.max(1).min() > 0.8 * whole.max() and whole.max() > 1.25 * distances.max():
+        whole = paths(0.5)
+    gentle, torn = (_scale(lengths, landmarks, latent_dim) for lengths in (whole, paths(0.1)))
+    return torn if tangle(torn) < 0.6 * tangle(gentle) else gentle
+
+
+def _scale(lengths: np.ndarray, landmarks: np.ndarray, latent_dim: int) -> np.ndarray:
+    """Classical scaling from (landmarks, rows) distances."""
+    squares = lengths**2
     among = squares[:, landmarks]
     values, axes = np.linalg.eigh(among.mean(0) + among.mean(1)[:, None] - among.mean() - among)
     values, axes = values[::-1][:latent_dim] / 2, axes[:, ::-1][:, :latent_dim]
     scales = np.where(values > 1e-9 * values[0], np.maximum(values, 1e-300) ** -0.5, 0)
     points = -0.5 * squares.T @ axes * scales
     return np.pad(points - points.mean(0), [(0, 0), (0, latent_dim - len(values))])
-
-
-def _neighbour_graph(table: np.ndarray) -> np.ndarray:
-    """The spanning tree, plus the edges to near neighbours that are no short cuts across a fold."""
-    distances = squareform(pdist(table)) + 1e-9
-    tree = minimum_spanning_tree(csr_array(distances)).toarray()
-    reach = np.partition(distances, NEIGHBOURS, axis=1)[:, NEIGHBOURS]
-    near = (distances <= np.minimum(reach[:, None], reach)) | (tree + tree.T > 0)
-    near |= distances <= np.minimum(np.maximum(reach[:, None], reach), 1.5 * tree.max())
-    return distances * near
-
-
-def _cut_loop(graph: np.ndarray) -> np.ndarray:
-    """Drop the edges where two fronts that spread from one point meet again."""
-    tree = minimum_spanning_tree(csr_array(graph)).toarray()
-    along = dijkstra(csr_array(tree), directed=False)
-    return graph * ((along <= 0.5 * along.max()) | (tree + tree.T > 0))
 
 
 def pieces(table: np.ndarray, labels: np.ndarray, latent_dim: int) -> tuple[np.ndarray, np.ndarray]:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
 
 from wmm.inference.runtime import compiled
 from wmm.models import basis_gp, normal_wishart, partition
+from wmm.models.arrays import Array
 from wmm.models.basis_gp import Basis
 from wmm.models.joint import (
     Position,
@@ -58,14 +58,14 @@ def linearise(target: Target, state: State, basis: Basis | None) -> Linearisatio
     seen, (points, blur) = cluster_statistics(target, state), mixture_points(target, state.position)
     clusters = normal_wishart.posterior(hypers.component, seen)
     shapes, dof = normal_wishart.predictive(clusters)
-    weights = partition.next_weights(seen.count, hypers.concentration, target.limit)
+    weights = partition.next_weights(seen.size, hypers.concentration, target.limit)
     shares = jax.nn.log_softmax(jnp.log(weights) + shapes.student_log_density(points, dof))
     own = jnp.take_along_axis(shares, state.labels[:, None], 1)[:, 0]
     entropy = -jnp.where(mask > 0, own, 0).sum()
     roots = inverse_root(clusters.scatter / clusters.dof[:, None, None])
     if basis is None:
         # The blur is a penalty that a warped model does not pay, so it is given back here.
-        return Linearisation(entropy + 0.5 * seen.count @ (roots**2).sum(2) @ blur, None)
+        return Linearisation(entropy + 0.5 * seen.size @ (roots**2).sum(2) @ blur, None)
 
     kernel, noise, outputs = hypers.kernel, hypers.noise, target.table / hypers.column_scale
     fitted = basis_gp.weight_posterior(kernel, noise, points, outputs, mask, basis)
@@ -78,7 +78,7 @@ def linearise(target: Target, state: State, basis: Basis | None) -> Linearisatio
     entropy += (
         mask @ (points.shape[1] * jnp.log(2 * jnp.pi * jnp.e) - log_determinant(precisions)) / 2
     )
-    sheets = shapes.sheets(seen.count >= 3)[state.labels]
+    sheets = shapes.sheets(seen.size >= 3)[state.labels]
     return Linearisation(
         entropy, Rows(features @ fitted.root, slopes, precisions, clusters, sheets)
     )

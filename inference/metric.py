@@ -6,31 +6,33 @@ H is block diagonal (each row alone is stiff) less a low-rank part (rows may mov
 smooth deformation that the warp absorbs). The same Gaussian gives the entropy in the evidence.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
-from scipy.linalg import eigh, qr
+from scipy.linalg import eigh
 from scipy.spatial import KDTree
 
 from wmm.inference.linearise import linearise, log_joint
 from wmm.inference.runtime import pad
+from wmm.models.arrays import Array
 from wmm.models.basis_gp import Basis
 from wmm.models.joint import Position, State, Target
 from wmm.models.normal_wishart import NormalWishart
 
-MOST_DEFORMATIONS = 400
+WEAKEST = 1e-6  # the least share of a warp's feature that the data must pin down
+MOST_DEFORMATIONS = 256
 MOST_DIRECTIONS = 192
 
 
 class LatentMetric(NamedTuple):
     """H^(−1/2) = blocks · (I + directions diag(stretch) directionsᵀ)."""
 
-    blocks: np.ndarray  # (rows, latent, latent)
-    directions: np.ndarray  # (rank, rows · latent), orthonormal
+    blocks: Array  # (rows, latent, latent)
+    directions: Array  # (rank, rows · latent), orthonormal
     stretch: np.ndarray  # (rank,)
     homes: np.ndarray  # (rows, slots): one where the row lay in that cluster at the reference
     stand_ins: np.ndarray  # (rows, slots): the nearest row in each of the reference's clusters
@@ -75,7 +77,7 @@ def build(target: Target, states: Sequence[State], basis: Basis | None) -> tuple
     ruled by the stiffest. `basis` approximates the warp, whether or not the target's is exact.
     """
     shared, columns, entropy = _for_hyperparameters(target, states[-1])
-    entropy += 0.5 * len(states[-1].position.standard) * np.log(2 * np.pi * np.e)
+    entropy += 0.5 * len(states[-1].position.standard) * np.log(2 * math.pi * math.e)
     if basis is None:
         return Metric(shared, columns, None), entropy
     latent, of_deformations = _for_latent(target, [_reference(target, s, basis) for s in states])
@@ -137,12 +139,12 @@ def _for_latent(target: Target, references: list[_Reference]) -> tuple[LatentMet
     rows, latent, _ = last.slopes.shape
     blocks = np.linalg.inv(np.linalg.cholesky(np.mean([r.precisions for r in references], 0))).mT
     stiffness = blocks.mT @ np.mean([r.slopes @ r.slopes.mT for r in references], 0)
-    leading = eigh(last.features.T @ last.features)[1][:, -(MOST_DEFORMATIONS // latent) :]
-    smooth = stiffness[..., None] * (last.features @ leading)[:, None, None]
-    smooth = smooth.reshape(rows, latent, -1)
-    space = np.dstack([smooth, blocks.mT @ last.affine]).reshape(rows * latent, -1)
-    space = qr(space, mode="economic", check_finite=False, overwrite_a=True)[0]
-    moves = blocks @ space.reshape(rows, latent, -1)
+    strengths, leading = eigh(last.features.T @ last.features)
+    useful = np.flatnonzero(strengths > WEAKEST * strengths[-1])[-(MOST_DEFORMATIONS // latent) :]
+    smooth = stiffness[..., None] * (last.features @ leading[:, useful])[:, None, None]
+    space = np.dstack([smooth.reshape(rows, latent, -1), blocks.mT @ last.affine])
+    space /= np.sqrt(np.einsum("nqm,nqm->m", space, space)) + 1e-300
+    moves, space = blocks @ space, space.reshape(rows * latent, -1)
 
     absorbed, total = np.zeros((space.shape[1],) * 2), 0.0
     for features, slopes, _, _, affine in references:
@@ -154,7 +156,9 @@ def _for_latent(target: Target, references: list[_Reference]) -> tuple[LatentMet
         absorbed += change.T @ change
         total += ((blocks.mT @ affine) ** 2).sum()
         total += (features**2).sum(1) @ ((blocks.mT @ slopes) ** 2).sum((1, 2))
-    shares, axes = eigh(absorbed / len(references), driver="evd", check_finite=False)
+    # The ridge stiffens only those directions that the space holds to no useful precision.
+    overlaps = space.T @ space + 1e-11 * np.eye(space.shape[1])
+    shares, axes = eigh(absorbed / len(references), overlaps, driver="gvd", check_finite=False)
     shares = np.clip(shares, 0, 1 - 1e-10)
     # What lies outside the space is small, and enters the determinant to first order.
     log_volume = 0.5 * (total / len(references) - shares.sum() - np.log1p(-shares).sum())

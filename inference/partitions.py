@@ -97,3 +97,10 @@ def coclustering(draws: np.ndarray) -> np.ndarray:
         )
         together += members.T @ members
     return together / len(draws)
+
+
+def centres_of(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The mean of each label's points: (labels, columns)."""
+    centres = np.zeros((labels.max() + 1, points.shape[1]))
+    np.add.at(centres, labels, points / np.bincount(labels)[labels, None])
+    return centres

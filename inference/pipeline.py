@@ -175,7 +175,7 @@ class _Fit:
 
     def sample(self, winner: Chain, chains: list[Chain]) -> list[Run]:
         """Draw `n_draws`, or else until the traces are good enough or the work is used up."""
-        reference = clusters_of(winner.labels, self.landscape)
+        reference = clusters_of(winner, self.landscape)
         frozen = None if winner.latent_dim is None else freeze(winner.latent_dim, self.rng)
         recorder = Recorder(self.landscape, reference, choose_probes(winner, reference), frozen)
         affordable = WORK / _work(chains[0])
@@ -221,7 +221,7 @@ class _Fit:
         draw, finished = variational.refine(chain, table, self.workers, self.rng)
         self.cut_short |= not finished
         components = np.argmax(predict(draw, table[: chain.rows]).log_terms, axis=1)
-        return from_predictors([draw], [components], clusters_of(components, self.landscape))
+        return from_predictors([draw], [components], summary)
 
 
 def _unstuck(recent: int, sweeps: int, run: Run) -> Run:
@@ -254,7 +254,7 @@ def _rival_clusters(search: Search, draws: np.ndarray, landscape: Landscape | No
         landscape = Landscape.of(search.problem.table)
     for rival in search.finalists[1:]:
         if score(rival) > score(best) - RIVALRY:
-            clusters = clusters_of(rival.labels, landscape)
+            clusters = clusters_of(rival, landscape)
             if min(disagreement(clusters, draw[:rows]) for draw in draws) > 0.1:
                 return count_clusters(clusters)
     return 0

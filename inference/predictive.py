@@ -10,7 +10,6 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from jax.nn import logsumexp
 from scipy.special import gammaincinv, ndtri
 from scipy.stats import qmc
@@ -19,6 +18,7 @@ from wmm.inference.gibbs import Mixture, choose, draw_mixture
 from wmm.inference.partitions import by_size, evenly
 from wmm.inference.runtime import as_key, compiled, pad, padded_size
 from wmm.models import normal_wishart, partition
+from wmm.models.arrays import Array
 from wmm.models.joint import State, Target, cluster_statistics, warp_posterior
 from wmm.models.linalg import inverse_root, invert_triangle, log_diagonal
 from wmm.models.normal_wishart import Ellipsoids, student
@@ -103,7 +103,7 @@ def student_mixture(
     """The mixture that the next latent point follows, given the statistics of those so far."""
     hypers = constrain(target.prior, standard)
     shapes, dof = normal_wishart.predictive(normal_wishart.posterior(hypers.component, seen))
-    weights = partition.next_weights(seen.count, hypers.concentration, target.limit)
+    weights = partition.next_weights(seen.size, hypers.concentration, target.limit)
     return StudentMixture(jnp.log(weights), shapes, dof)
 
 

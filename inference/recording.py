@@ -1,5 +1,6 @@
 """Recording draws: their partitions, and quantities that relabelling and rotation leave alone."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
@@ -55,15 +56,17 @@ class Run(NamedTuple):
         return Run(later.chain, self.states + later.states, *joined)
 
 
-def clusters_of(labels: np.ndarray, landscape: Landscape | None) -> np.ndarray:
-    """The clusters that components form."""
-    return by_size(labels) if landscape is None else landscape.join(labels)
+def clusters_of(chain: Chain, landscape: Landscape | None) -> np.ndarray:
+    """The clusters that the chain's components now form."""
+    if landscape is None:
+        return by_size(chain.labels)
+    return landscape.join(chain.labels, chain.latent)
 
 
 def choose_probes(chain: Chain, clusters: np.ndarray) -> np.ndarray:
     """Typical rows of the largest clusters, taken in turn from their middles outwards."""
-    table, latent = chain.target.table[: chain.rows], chain.state.position.latent
-    points = table if latent is None else np.asarray(latent)[: chain.rows]
+    table = chain.target.table[: chain.rows]
+    points = table if chain.latent is None else chain.latent
     count, chosen = min(count_clusters(clusters), PROBES), []
     for turn in range(PROBES):
         members = np.flatnonzero(clusters == turn % count)
@@ -77,7 +80,7 @@ def record(recorder: Recorder, draws: int, chain: Chain) -> Run:
     chain, states, info = sample(chain, draws, THINNING)
     clusters, noises, densities = [], [], []
     for state in states:
-        clusters.append(clusters_of(np.asarray(state.labels)[: chain.rows], recorder.landscape))
+        clusters.append(clusters_of(replace(chain, state=state), recorder.landscape))
         noises.append(hyperparameters(chain.target.prior, state.position.standard).noise)
         draw = predictor(chain.target, state, recorder.frozen, seed=new_seed(chain.rng))
         densities.append(predict(draw, recorder.probes).log_terms)

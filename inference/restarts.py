@@ -19,8 +19,7 @@ NOISE = SCALARS.index("noise")
 
 def carry(chain: Chain, problem: Problem, rng: np.random.Generator) -> Chain:
     """`chain` on `problem`, whose first rows are the chain's own. The others are predicted."""
-    target, (standard, latent) = problem.target(chain.latent_dim), chain.state.position
-    labels, points = chain.labels, None if latent is None else np.asarray(latent)[: chain.rows]
+    target, labels, points = problem.target(chain.latent_dim), chain.labels, chain.latent
     if len(others := problem.table[chain.rows :]):
         frozen = None if points is None else freeze(points.shape[1], rng)
         draw = predictor(chain.target, chain.state, frozen)
@@ -43,8 +42,9 @@ def noise_of(chain: Chain) -> float:
 def basis_size(chain: Chain, rng: np.random.Generator) -> int:
     """How many inducing points the chain's present layout needs."""
     hypers = hyperparameters(chain.target.prior, chain.state.position.standard)
-    points = np.asarray(chain.state.position.latent)[: chain.rows]
-    return inducing.needed_size(points, float(hypers.kernel.rbf / hypers.noise), rng)
+    return inducing.needed_size(
+        np.asarray(chain.latent), float(hypers.kernel.rbf / hypers.noise), rng
+    )
 
 
 def hold_unidentified(chain: Chain) -> Chain:

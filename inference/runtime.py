@@ -37,7 +37,7 @@ def new_seed(rng: np.random.Generator) -> np.ndarray:
 
 def as_key(seed: np.ndarray) -> jax.Array:
     """A key of XLA's own generator, which compiles in half the time of JAX's default."""
-    return jax.random.wrap_key_data(seed, impl="unsafe_rbg")
+    return jax.random.wrap_key_data(jax.numpy.asarray(seed), impl="unsafe_rbg")
 
 
 def padded_size(count: int, least: int = 16) -> int:

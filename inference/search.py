@@ -5,7 +5,7 @@ neighbours: its partition with two clusters merged or one split, and in the next
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain as chained
@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 
 from wmm.inference.chain import RACING, Chain, warm_up
-from wmm.inference.guesses import absorb_strays, distinct, guess_partitions
+from wmm.inference.guesses import absorb_strays, distinct, guess_by_gaps, guess_partitions
 from wmm.inference.partitions import by_size, disagreement
 from wmm.inference.restarts import carry, noise_of
 from wmm.inference.starts import Problem, Recipe, start
@@ -29,7 +29,9 @@ SEARCH_ROWS = 512
 LADDER = (1, 2, 3, 4, 6, 8, 12)
 WARP_MARGIN = 10.0  # about the error of the evidence: a warp must win by more, in nats
 ROUNDS = ((8,), (10, 14), (20, 30))  # the windows of each round of a race
-CHALLENGES = 3
+CHALLENGES = 4
+FIRST_DIM_AT_MOST = 4
+HOPELESS = 2.0  # nats a row behind the leader, at which a model leaves the race
 BUDGET = 0.45  # the search's share of a time limit
 
 
@@ -64,25 +66,25 @@ class Search:
         self.workers.report("Guessing", 0.0)
         raw = guess_partitions(self.landscape.table, int(self.rng.integers(2**31)))
         joined = [self.landscape.join(labels) for labels in raw]
-        dims = self._first_dims()
+        dim = self._first_dim()
         if not self.options.thorough:
-            self._race([Recipe(self._clean(joined[-1:])[0], (dims or [None])[0])], [1])
+            self._race([Recipe(self._clean(joined[-1:])[0], dim)], [1])
             return
 
         self.workers.report("Racing starts", 0.05)
         modest = [labels for labels in raw if labels.max() < 6]
-        guesses = self._clean([*joined, *modest])
-        by_model = [[Recipe(labels, dim) for labels in guesses] for dim in dims]
-        if self.options.unwarped:
-            by_model.insert(0, [Recipe(labels, None) for labels in self._clean([*joined, *raw])])
-        # Models take turns, so that they compile side by side.
-        recipes = [recipe for recipe in chained(*zip_longest(*by_model)) if recipe is not None]
-        self._race(recipes, [12, 6, 3])
+        plain = [Recipe(labels, None) for labels in self._clean([*joined, *raw[::2]])]
+        warped = [Recipe(labels, dim) for labels in self._clean([*joined, *modest])]
+        # The two models take turns, so that they compile side by side.
+        turns = zip_longest(plain if self.options.unwarped else [], warped if dim else [])
+        self._race([recipe for recipe in chained(*turns) if recipe is not None], [10, 5, 2])
         for turn in range(CHALLENGES):
-            self.workers.report("Challenging the winner", 0.3 + 0.05 * turn)
-            best = self.finalists[0]
-            self._race(list(self._challengers()), [5, 3, 2])
-            if score(self.finalists[0]) < score(best) + WARP_MARGIN:
+            self.workers.report("Challenging the winner", 0.25 + 0.03 * turn)
+            warps = self._warps()
+            if not warps or not (recipes := self._untried(self._challengers(warps))):
+                break
+            self._race(recipes, [4, 2, 2])
+            if not self._warps() or score(self._warps()[0]) < score(warps[0]) + WARP_MARGIN:
                 break
         best = self.finalists[0]
         if best.latent_dim and noise_of(best) < 2 * floor > 4 * real.priors.noise_floor:
@@ -95,7 +97,7 @@ class Search:
         self.workers.report("Lowering the noise", 0.4)
         dim, landscape = self.finalists[0].latent_dim, Landscape.of(real.table)
         leaders = [chain for chain in self.finalists if chain.latent_dim == dim][:3]
-        guesses = self._clean([landscape.join(chain.labels) for chain in leaders])[:2]
+        guesses = self._clean([landscape.join(chain.labels, chain.latent) for chain in leaders])[:2]
         carried = list(map(carry, leaders[:2], [real] * 2, self.rng.spawn(2)))
         carried = self.workers.map(partial(warm_up, windows=(10, 10, 10), pace=RACING), carried)
         self.problem, self.finalists = real, []
@@ -130,14 +132,17 @@ class Search:
         alive = sorted((c for c in pool if c.evidence > -math.inf), key=score, reverse=True)
         self.failures += len(pool) - len(alive)
         champions = {chain.latent_dim: chain for chain in reversed(alive)}.values()
-        return [c for rank, c in enumerate(alive) if rank < count or any(c is x for x in champions)]
+        hopeful = [c for c in champions if score(c) > score(alive[0]) - HOPELESS * c.rows]
+        return [c for rank, c in enumerate(alive) if rank < count or any(c is x for x in hopeful)]
 
-    def _first_dims(self) -> list[int]:
-        """The two allowed dimensions around the rows' intrinsic one."""
-        dims = self.options.latent_dims
-        below = sum(dim <= 0.75 * intrinsic_dimension(self.landscape) for dim in dims)
-        first = max(0, min(below - 1, len(dims) - 2))
-        return list(dims[first : first + 2])
+    def _warps(self) -> list[Chain]:
+        return [chain for chain in self.finalists if chain.latent_dim is not None]
+
+    def _first_dim(self) -> int | None:
+        """The allowed dimension nearest the rows' intrinsic one; challengers climb from there."""
+        columns = self.problem.table.shape[1]
+        wanted = min(self.landscape.dimension - 0.2, columns - 1, FIRST_DIM_AT_MOST)
+        return min(self.options.latent_dims, key=lambda dim: abs(dim - wanted), default=None)
 
     def _clean(self, partitions: list[np.ndarray]) -> list[np.ndarray]:
         """Distinct partitions of the searched rows, without strays and within the limit."""
@@ -145,38 +150,47 @@ class Search:
         ranked = (by_size(labels[: len(table)]) for labels in partitions)
         return distinct(absorb_strays(table, np.where(r < limit, r, -1)) for r in ranked)
 
-    def _challengers(self) -> Iterator[Recipe]:
-        warped = [chain for chain in self.finalists if chain.latent_dim is not None]
-        if not warped:
-            return
-        best, dims = warped[0], self.options.latent_dims
+    def _challengers(self, warps: list[Chain]) -> Iterator[Recipe]:
+        """The neighbours of the best warped chain."""
+        best, dims, leader = warps[0], self.options.latent_dims, self.finalists[0]
         assert best.latent_dim is not None
-        landscape = Landscape.of(self.problem.table)
-        leading = [
-            f(chain.labels) for chain in self.finalists[:2] for f in (by_size, landscape.join)
-        ]
+        landscape, at = Landscape.of(self.problem.table), dims.index(best.latent_dim)
         own = self._clean([best.labels])[0]
-        recipes = [Recipe(labels, best.latent_dim) for labels in self._clean(leading)]
-        at = dims.index(best.latent_dim)
-        raced = {recipe.latent_dim for recipe in self.tried}
-        for dim in dims[max(at - 1, 0) : at + 2]:
-            if dim in raced or score(best) > score(self.finalists[0]) - 5 * WARP_MARGIN:
-                recipes += [Recipe(own, dim), Recipe(self._clean(leading)[0], dim, unrolled=False)]
-        if score(best) > score(self.finalists[0]) - 5 * WARP_MARGIN:
+        leading = self._clean(
+            [landscape.join(chain.labels, chain.latent) for chain in (leader, *warps[:2])]
+        )
+        yield from (Recipe(labels, best.latent_dim) for labels in [own, *leading])
+        yield Recipe(self._clean([leader.labels])[0], best.latent_dim, "flat")
+
+        behind = score(leader) - score(best)
+        others = [chain for chain in warps if chain.latent_dim != best.latent_dim]
+        gained = score(best) - score(others[0]) if others else math.inf
+        # A dimension more is of use only while there is noise left to explain, and gains shrink.
+        if noise_of(best) > 1.5 * RACE_FLOOR and gained >= behind and at + 1 < len(dims):
+            yield from (Recipe(labels, dims[at + 1]) for labels in [own, *leading[:2]])
+            yield Recipe(self._clean([leader.labels])[0], dims[at + 1], "flat")
+        if at > 0 and behind < 3 * WARP_MARGIN:
+            yield from (Recipe(labels, dims[at - 1]) for labels in [own, *leading])
+        if behind < 3 * WARP_MARGIN:
             changes = [np.where(own == b, a, own) for a, b in landscape.borders(own)[:3]]
-            changes += list(self._splits(best, own))
-            recipes += [Recipe(labels, best.latent_dim) for labels in self._clean(changes)]
-        if self.options.unwarped:
-            recipes.append(Recipe(own, None))
+            for labels in self._clean([*changes, *self._splits(best, own)]):
+                yield Recipe(labels, best.latent_dim)
+            # The warp can reveal gaps that the table hid, such as those between stacked sheets.
+            for labels in self._clean([own, *guess_by_gaps(np.asarray(best.latent))])[1:6]:
+                yield Recipe(labels, best.latent_dim, best)
+        if self.options.unwarped and best is not leader:
+            yield Recipe(own, None)
+
+    def _untried(self, recipes: Iterable[Recipe]) -> list[Recipe]:
         fresh: list[Recipe] = []
         for recipe in recipes:
             if not any(_alike(recipe, other) for other in self.tried + fresh):
                 fresh.append(recipe)
-                yield recipe
+        return fresh
 
     def _splits(self, chain: Chain, labels: np.ndarray) -> Iterator[np.ndarray]:
         """`labels` with each of the largest clusters cut in two in the latent space."""
-        points = np.asarray(chain.state.position.latent)[: chain.rows]
+        points = np.asarray(chain.latent)
         for label in np.argsort(-np.bincount(labels))[:3]:
             inside = labels == label
             if inside.sum() >= 10:
@@ -189,14 +203,6 @@ class Search:
 def score(chain: Chain) -> float:
     """The evidence, less the margin by which a warp must win."""
     return chain.evidence - WARP_MARGIN * (chain.latent_dim is not None)
-
-
-def intrinsic_dimension(landscape: Landscape) -> float:
-    """Levina and Bickel's estimate, from how the distances to a row's neighbours grow."""
-    tail, head = landscape.edges
-    lengths = np.linalg.norm(landscape.table[tail] - landscape.table[head], axis=1)
-    ratios = (lengths / landscape.reach[tail])[lengths > 0]
-    return 1 / max(-np.log(ratios).mean(), 1e-3) if len(ratios) else 1.0
 
 
 def _alike(first: Recipe, second: Recipe) -> bool:

@@ -2,9 +2,9 @@
 
 import jax
 import jax.numpy as jnp
-from jax import Array
 
 from wmm.models import normal_wishart, partition
+from wmm.models.arrays import Array
 from wmm.models.joint import State, Target, mixture_points
 from wmm.models.priors import Hypers
 
@@ -33,8 +33,8 @@ def transition(key: Array, target: Target, hypers: Hypers, state: State) -> tupl
     destination = jnp.where(splitting, jnp.argmin(counts), labels[second])
     parts = members[:, None] * jnp.column_stack([~leaves, leaves, jnp.ones_like(leaves)])
     seen = normal_wishart.statistics(points, parts, blur)
-    apart = counts.at[labels[first]].set(seen.count[0]).at[destination].set(seen.count[1])
-    together = apart.at[labels[first]].set(seen.count[2]).at[destination].set(0)
+    apart = counts.at[labels[first]].set(seen.size[0]).at[destination].set(seen.size[1])
+    together = apart.at[labels[first]].set(seen.size[2]).at[destination].set(0)
     priors = jax.vmap(partition.log_probability, (0, None, None))(
         jnp.stack([apart, together]), hypers.concentration, target.limit
     )
@@ -66,7 +66,7 @@ def _launch(
         shares = members[:, None] * jax.nn.sigmoid(jnp.column_stack([-odds, odds]))
         seen = normal_wishart.statistics(points, shares, blur)
         shapes, _ = normal_wishart.predictive(normal_wishart.posterior(hypers.component, seen))
-        scores = jnp.log(seen.count) + shapes.normal_log_density(points)
+        scores = jnp.log(seen.size) + shapes.normal_log_density(points)
         return anchored(jnp.clip(scores[:, 1] - scores[:, 0], -12, 12))
 
     nearer = ((points - points[first]) ** 2 - (points - points[second]) ** 2).sum(1)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -52,26 +52,30 @@ class Recipe(NamedTuple):
 
     labels: np.ndarray
     latent_dim: int | None  # None for no warp
-    unrolled: bool = True  # or else laid out by principal components
+    layout: Literal["unrolled", "flat"] | Chain = "unrolled"  # or that chain's, in place
 
 
 def start(problem: Problem, recipe: Recipe, rng: np.random.Generator) -> Chain:
     """A chain that has settled for a few sweeps with the recipe's labels held."""
     target = with_room(problem.target(recipe.latent_dim), recipe.labels)
+    labels = pad(recipe.labels, len(target.mask))
+    if isinstance(recipe.layout, Chain):
+        chain = replace(recipe.layout, state=recipe.layout.state._replace(labels=labels), rng=rng)
+        chain = replace(chain, target=with_room(chain.target, recipe.labels))
+        # The new clusters are still bent, and need a while to straighten.
+        return warm_up(chain, [6, 8, 10], HELD_LABELS)
     if recipe.latent_dim is None:
-        labels = pad(recipe.labels, len(target.mask))
         standard = _standard(target.prior, spread=_spread(problem.table, recipe.labels))
         chain = Chain(target, State(Position(standard, None), labels), rng, step_size=0.4)
-    else:
-        chain = _best_layout(problem, recipe, target, rng)
-    return warm_up(chain, [4, 6], HELD_LABELS)
+        return warm_up(chain, [8], HELD_LABELS)
+    return warm_up(_best_layout(problem, recipe, target, rng), [4, 6], HELD_LABELS)
 
 
 def _layouts(table: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """The recipe's latent points at several sizes."""
     assert recipe.latent_dim is not None
     labels, unit = recipe.labels, np.sqrt(table.var(0).sum() / 2)
-    if not recipe.unrolled:
+    if recipe.layout == "flat":
         points = layout.principal_components(table, recipe.latent_dim) / unit
         points += JITTER * rng.standard_normal(points.shape)
         yield from (scale * points for scale in SCALES)

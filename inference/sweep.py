@@ -5,12 +5,12 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from wmm.inference import collapsed, gibbs, hamiltonian, jumps, split_merge
 from wmm.inference.hamiltonian import HamiltonianInfo
 from wmm.inference.metric import Metric
 from wmm.inference.runtime import as_key, compiled
+from wmm.models.arrays import Array
 from wmm.models.joint import State, Target, cluster_statistics, mixture_points
 from wmm.models.priors import constrain
 
@@ -34,7 +34,7 @@ def move_position(
 
 @compiled
 def move_partition(
-    seed: np.ndarray, target: Target, state: State, rounds: int, roam: bool
+    seed: np.ndarray, target: Target, state: State, rounds: int
 ) -> tuple[State, PartitionInfo]:
     """Draw the mixture; let rows jump and take new labels; discard it; try a split or merge."""
     hypers = constrain(target.prior, state.position.standard)
@@ -44,13 +44,13 @@ def move_partition(
         keys = jax.random.split(jax.random.fold_in(as_key(seed), turn), 4)
         position = state.position
         mixture = gibbs.draw_mixture(keys[0], target, hypers, cluster_statistics(target, state))
-        if position.latent is not None:
-            latent, jumped = jax.lax.cond(
+        if (latent := position.latent) is not None:
+            landed, jumped = jax.lax.cond(
                 turn == 0,
-                lambda: jumps.transition(keys[1], target, hypers, mixture, position.latent, roam),
-                lambda: (position.latent, jumped),
+                lambda: jumps.transition(keys[1], target, hypers, mixture, latent),
+                lambda: (latent, jumped),
             )
-            position = position._replace(latent=latent)
+            position = position._replace(latent=landed)
         labels = gibbs.assign(keys[2], mixture, *mixture_points(target, position))
         state, accepted = split_merge.transition(keys[3], target, hypers, State(position, labels))
         return state, jumped, reshaped + accepted / rounds

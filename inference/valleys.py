@@ -1,26 +1,28 @@
 """Joining components between which the rows show no valley.
 
-A flat-topped or skewed cluster takes several Gaussians, warped or not. So a *cluster* is a set of
-components, joined wherever the rows are about as dense on their border as inside them.
+A flat-topped, skewed or heavy-tailed cluster takes several Gaussians, warped or not. So a *cluster*
+is a set of components, joined wherever the rows are about as dense on their border as beside it.
+The rows are asked, and not the fitted density, which ripples wherever Gaussians tile a flat top.
 """
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
 from sklearn.neighbors import NearestNeighbors
 
 from wmm.inference.layout import principal_components
-from wmm.inference.partitions import by_size, least_size
+from wmm.inference.partitions import by_size, centres_of, evenly, least_size
+from wmm.models.arrays import Array
 
 NEIGHBOURS = 10
 MOST_ROWS = 1200
 MOST_COLUMNS = 40
-LEAST_FLOW = 0.45  # across the border, as a share of that across the weaker side's middle
-LEAST_LEVEL = 0.62  # density on the border, likewise, along the linear discriminant
-MOST_CONTRAST = 2.0  # between the two sides' typical distances to their neighbours
+PATCHES, PATCH_SIZES = 8, (15, 40)  # places along a border, and rows a side at each
+LEAST_LEVEL = 0.5  # of the density on the border, over that on the lower side
+GAUSSIAN_LEVEL, GAUSSIAN_ROWS, GAUSSIAN_SKEW = 0.85, 80, 0.15
+MOST_CONTRAST = 2.5  # between the two sides' spacings
+FRINGE_SHARE, FRINGE_CONTRAST = 0.2, 1.25
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,10 @@ class Landscape:
     """The neighbour graph of a table's first `MOST_ROWS` rows."""
 
     table: np.ndarray
-    edges: np.ndarray  # (2, edges)
-    flow: np.ndarray  # (edges,): summed over a cut, proportional to the density along it
-    reach: np.ndarray  # (rows,): the distance to the farthest neighbour
-    paths: np.ndarray  # (rows, rows): distances along the graph
+    edges: np.ndarray  # (2, edges), shortest first
+    close: np.ndarray  # (edges,): whether the edge is short for both of its ends
+    spacing: np.ndarray  # (rows,): the distance to a near neighbour
+    dimension: float  # Levina and Bickel's estimate, from how distances to neighbours grow
 
     @classmethod
     def of(cls, table: np.ndarray) -> Self:
@@ -39,78 +41,102 @@ class Landscape:
         table = table[:MOST_ROWS]
         if table.shape[1] > MOST_COLUMNS:
             table = principal_components(table, MOST_COLUMNS)
-        count = max(1, min(NEIGHBOURS, len(table) // 8))
+        count = max(2, min(NEIGHBOURS, len(table) // 8))
         lengths, ends = NearestNeighbors(n_neighbors=count).fit(table).kneighbors()
-        reach = np.maximum(lengths[:, -1], 0.01 * lengths[:, -1].mean() + 1e-12)
+        apart = lengths > 0
+        growth = np.log(np.broadcast_to(lengths[:, -1:], lengths.shape)[apart] / lengths[apart])
+        lengths = np.maximum(lengths, 0.01 * lengths.mean() + 1e-12)
         edges = np.stack([np.arange(len(table)).repeat(count), ends.ravel()])
-        graph = csr_array((lengths.ravel() + 1e-12, edges), shape=(len(table),) * 2)
-        paths = dijkstra(graph, directed=False).astype(np.float32)
-        # An edge that is long for either of its ends crosses a gap, and carries nothing.
-        flow = (lengths.ravel() <= 1.5 * reach[edges].min(0)) / reach[edges].max(0)
-        return cls(table, edges, flow, reach, paths)
+        close = lengths.ravel() <= 1.5 * lengths[edges, -1].min(0)
+        order = np.argsort(lengths.ravel(), kind="stable")
+        dimension = max(apart.sum(), 1) / max(growth.sum(), 1e-3)
+        return cls(table, edges[:, order], close[order], lengths[:, count // 3], dimension)
 
-    def join(self, labels: np.ndarray) -> np.ndarray:
-        """The clusters that the components `labels` form, numbered by size."""
-        groups, known = labels[: len(self.table)].copy(), {}
-        owner = np.arange(labels.max() + 1)
+    def join(self, labels: np.ndarray, latent: Array | None = None) -> np.ndarray:
+        """The clusters that the components `labels` form, numbered by size.
+
+        Under a warp, valleys are sought among the `latent` points, where clusters lie straight.
+        """
+        if latent is not None:
+            points = _whitened(np.asarray(latent)[: len(self.table)], labels[: len(self.table)])
+            return replace(self, table=points).join(labels)
+        groups, owner = labels[: len(self.table)].copy(), np.arange(labels.max() + 1)
+        known: dict[tuple[int, int], float] = {}
         while True:
             known = {
-                pair: known.get(pair) or self.evenness(groups, *pair)
+                pair: known[pair] if pair in known else self._evenness(*(groups == g for g in pair))
                 for pair in self.borders(groups)
             }
-            if not known or max(known.values()) < 1:
+            if max(known.values(), default=0) < 1:
                 return by_size(owner[labels])
             kept, gone = max(known, key=known.__getitem__)
             groups[groups == gone], owner[owner == gone] = kept, kept
             known = {pair: value for pair, value in known.items() if kept not in pair}
 
     def borders(self, groups: np.ndarray) -> list[tuple[int, int]]:
-        """The pairs of groups that share an edge, from the most flow to the least."""
-        ends, size = groups[self.edges], groups.max() + 1
-        across = np.bincount(ends.min(0) * size + ends.max(0), self.flow * (ends[0] != ends[1]))
+        """The pairs of groups that share an edge, from the longest border to the shortest."""
+        ends, size = groups[self.edges], int(groups.max()) + 1
+        across = np.bincount(ends.min(0) * size + ends.max(0), ends[0] != ends[1])
         order = np.argsort(-across, kind="stable")[: np.count_nonzero(across)]
         return [divmod(int(cell), size) for cell in order]
 
-    def evenness(self, groups: np.ndarray, first: int, second: int) -> float:
-        """At least one if the two groups are one cluster; the higher, the more surely."""
-        flow, level, contrast, size = self.measures(groups, first, second)
-        if size < least_size(len(groups)):
-            return 1 + 1 / (1 + contrast)
-        return min(flow / LEAST_FLOW, level / LEAST_LEVEL, MOST_CONTRAST / contrast) + 1e-9
-
-    def measures(self, groups: np.ndarray, first: int, second: int) -> tuple[float, ...]:
-        """The border's relative flow and level, the sides' contrast, and the smaller one's size."""
-        sides = groups == first, groups == second
-        middles = [self._across_middle(*sides), self._across_middle(*sides[::-1])]
-        reaches = [np.median(self.reach[side]) for side in sides]
-        return (
-            self._across(*sides) / max(min(middles), 1e-12),
-            _level(self.table[sides[0]], self.table[sides[1]]),
-            max(reaches) / min(reaches),
-            min(side.sum() for side in sides),
-        )
-
-    def _across(self, one: np.ndarray, other: np.ndarray) -> float:
+    def _evenness(self, one: np.ndarray, other: np.ndarray) -> float:
+        """At least one if the two sets of rows are one cluster; the higher, the more surely."""
         tail, head = self.edges
-        return self.flow[(one[tail] & other[head]) | (other[tail] & one[head])].sum()
+        crossing = (one[tail] & other[head]) | (other[tail] & one[head])
+        small, large = sorted([one, other], key=np.count_nonzero)
+        contrast = np.median(self.spacing[small]) / np.median(self.spacing[large])
+        # Strays and a thin fringe go last, and to the side that they touch most.
+        attached = 1 + 1e-3 * crossing.sum() / (NEIGHBOURS * small.sum())
+        if small.sum() < least_size(len(small)):
+            return attached
+        if not (crossing & self.close).any():
+            return 0.0
+        whole = _profile(self.table[small], self.table[large])
+        if small.sum() < FRINGE_SHARE * large.sum() and contrast > FRINGE_CONTRAST:
+            return attached if whole.level > 0.5 * LEAST_LEVEL or small.sum() < NEIGHBOURS else 0.0
+        # Two Gaussians may overlap further, if their outer flanks lack a flat top's sharp edges.
+        gaussian = small.sum() >= GAUSSIAN_ROWS and abs(whole.skew) < GAUSSIAN_SKEW
+        evenness = whole.level / (GAUSSIAN_LEVEL if gaussian else LEAST_LEVEL)
+        if evenness < 1 or max(contrast, 1 / contrast) > MOST_CONTRAST:
+            return 0.0
+        # A winding valley does not show along one direction, but does in patches along the border.
+        border = self.edges[:, crossing & self.close]
+        centres = self.table[border[:, evenly(border.shape[1], PATCHES)]].mean(0)
+        sides = [self.table[side] for side in (small, large)]
+        nearest = [[s[np.argsort(((s - at) ** 2).sum(1))] for s in sides] for at in centres]
+        levels = [np.mean([_profile(a[:n], b[:n]).level for a, b in nearest]) for n in PATCH_SIZES]
+        return float(min(whole.level, *levels) / LEAST_LEVEL)
 
-    def _across_middle(self, side: np.ndarray, other: np.ndarray) -> float:
-        """The mean flow across three cuts through `side` that run parallel to its border."""
-        depth = self.paths[other].min(0)
-        ordered = np.sort(depth[side])
-        cuts = ordered[(np.array([0.3, 0.5, 0.7]) * len(ordered)).astype(int)]
-        return float(np.mean([self._across(side & (depth < c), side & (depth >= c)) for c in cuts]))
+
+def _whitened(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """`points` in units of their spread within components, since latent axes have no scale."""
+    within = points - centres_of(points, labels)[labels]
+    values, axes = np.linalg.eigh(within.T @ within)
+    return points @ axes / np.sqrt(values + 1e-9 * values[-1] + 1e-300) * len(points) ** 0.5
 
 
-def _level(first: np.ndarray, second: np.ndarray) -> float:
-    """Along Fisher's discriminant, the least density between the sides over the lower side's."""
-    centred = np.vstack([first - first.mean(0), second - second.mean(0)])
+class _Profile(NamedTuple):
+    """Two sets of rows, seen along Fisher's discriminant."""
+
+    level: float  # the least density between them, over the lower of their peaks
+    skew: float  # of each towards the other, on average
+
+
+def _profile(first: np.ndarray, second: np.ndarray) -> _Profile:
+    means = first.mean(0), second.mean(0)
+    centred = np.vstack([first - means[0], second - means[1]])
     scatter = centred.T @ centred
     # Shrinkage keeps the discriminant from finding a gap by chance among many columns.
     scatter += np.eye(len(scatter)) * (np.trace(scatter) / len(centred) + 1e-12)
-    direction = np.linalg.solve(scatter, second.mean(0) - first.mean(0))
-    along = first @ direction, second @ direction
-    width = 0.5 * min(along[0].std(), along[1].std()) + 1e-12
-    grid = np.linspace(np.median(along[0]), np.median(along[1]), 13)
-    density = np.exp(-0.5 * ((grid[:, None] - np.concatenate(along)) / width) ** 2).sum(1)
-    return float(density.min() / max(min(density[0], density[-1]), 1e-300))
+    direction = np.linalg.solve(scatter, means[1] - means[0])
+    left, right = np.split(centred @ direction, [len(first)])
+    spreads = np.sqrt([left @ left / len(left), right @ right / len(right)]) + 1e-12
+    gap = (means[1] - means[0]) @ direction
+    # Few rows need a wider kernel, or chance alone would dig a valley.
+    width = spreads.min() * max(0.5, 1.6 * min(len(left), len(right)) ** -0.3)
+    offsets = np.linspace(0, gap, 13)[:, None] - np.concatenate([left, right + gap])
+    density = np.exp(-0.5 * (offsets / width) ** 2).sum(1) + 1e-300
+    peaks = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
+    skew = ((left / spreads[0]) ** 3).mean() - ((right / spreads[1]) ** 3).mean()
+    return _Profile(float((density / peaks).min()), float(skew / 2))

@@ -14,7 +14,6 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from wmm.inference.chain import Chain
 from wmm.inference.gibbs import choose
@@ -22,6 +21,7 @@ from wmm.inference.predictive import Predictor, freeze, predict, predictor, stud
 from wmm.inference.runtime import compiled, pad
 from wmm.inference.workers import Workers
 from wmm.models import basis_gp, normal_wishart
+from wmm.models.arrays import Array
 from wmm.models.joint import Position, Target, mixture_points
 from wmm.models.normal_wishart import Statistics
 from wmm.models.priors import constrain
@@ -116,7 +116,7 @@ def _global_step(
     target: Target, standard: Array, draw: Predictor, moments: Moments, rows: float
 ) -> Predictor:
     # A component that is expected to hold less than one row has died.
-    alive = rows * (rows * moments.clusters.count >= 1)
+    alive = rows * (rows * moments.clusters.size >= 1)
     seen = jax.tree.map(lambda part: (alive * part.T).T, moments.clusters)
     mixture = student_mixture(target, standard, seen)
     if draw.warped is None or target.basis is None:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
 from jax.scipy.linalg import block_diag
 
+from wmm.models.arrays import Array
 from wmm.models.exact_gp import scale_gradient
 from wmm.models.kernels import Kernel, bumps, bumps_pullback
 from wmm.models.linalg import inverse_root, log_diagonal

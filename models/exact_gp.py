@@ -5,8 +5,8 @@
 
 import jax
 import jax.numpy as jnp
-from jax import Array
 
+from wmm.models.arrays import Array
 from wmm.models.kernels import Kernel, bumps, bumps_pullback
 from wmm.models.linalg import inverse_root, log_diagonal
 from wmm.models.warp import Warp

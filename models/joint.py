@@ -6,9 +6,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from wmm.models import basis_gp, exact_gp, normal_wishart, partition
+from wmm.models.arrays import Array
 from wmm.models.basis_gp import Basis
 from wmm.models.normal_wishart import Statistics
 from wmm.models.priors import HyperPrior, Hypers, constrain
@@ -56,7 +56,7 @@ def cluster_statistics(target: Target, state: State) -> Statistics:
 
 def mixture_log_density(hypers: Hypers, seen: Statistics, limit: np.ndarray) -> Array:
     """log p(X, partition)."""
-    of_partition = partition.log_probability(seen.count, hypers.concentration, limit)
+    of_partition = partition.log_probability(seen.size, hypers.concentration, limit)
     return of_partition + normal_wishart.log_marginal(hypers.component, seen).sum()
 
 

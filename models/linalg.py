@@ -9,8 +9,9 @@ import math
 
 import jax
 import jax.numpy as jnp
-from jax import Array
 from jax.scipy.linalg import solve_triangular
+
+from wmm.models.arrays import Array
 
 UNROLLED = 3  # loops over at most this many columns fuse with what surrounds them
 

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
 from jax.scipy.special import gammaln
 
+from wmm.models.arrays import Array
 from wmm.models.linalg import inverse_root, invert_triangle, log_determinant, log_diagonal
 
 
@@ -21,7 +21,7 @@ class NormalWishart(NamedTuple):
 class Statistics(NamedTuple):
     """n, Σ x and Σ x xᵀ of each component's points."""
 
-    count: Array  # (components,)
+    size: Array  # (components,)
     total: Array  # (components, latent)
     squares: Array  # (components, latent, latent)
 
@@ -83,10 +83,10 @@ def statistics(points: Array, membership: Array, blur: Array) -> Statistics:
 
 def posterior(prior: NormalWishart, seen: Statistics) -> NormalWishart:
     """Each component's posterior, from a prior whose mean is zero."""
-    precision = prior.mean_precision + seen.count
+    precision = prior.mean_precision + seen.size
     mean = seen.total / precision[:, None]
     scatter = prior.scatter + seen.squares - seen.total[:, :, None] * mean[:, None, :]
-    return NormalWishart(mean, precision, scatter, prior.dof + seen.count)
+    return NormalWishart(mean, precision, scatter, prior.dof + seen.size)
 
 
 def log_normaliser(belief: NormalWishart) -> Array:
@@ -104,7 +104,7 @@ def log_marginal(prior: NormalWishart, seen: Statistics) -> Array:
     # The posterior of an added empty component is the prior, so one call normalises both.
     padded = Statistics(*(jnp.concatenate([part, jnp.zeros_like(part[:1])]) for part in seen))
     logs = log_normaliser(posterior(prior, padded))
-    return logs[:-1] - logs[-1] - 0.5 * len(prior.mean) * seen.count * jnp.log(jnp.pi)
+    return logs[:-1] - logs[-1] - 0.5 * len(prior.mean) * seen.size * jnp.log(jnp.pi)
 
 
 def predictive(after: NormalWishart) -> tuple[Ellipsoids, Array]:

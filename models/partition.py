@@ -5,9 +5,10 @@ because the share η/k is zero when k is infinite.
 """
 
 import jax.numpy as jnp
-from jax import Array
 from jax.scipy.special import gammaln
 from jax.typing import ArrayLike
+
+from wmm.models.arrays import Array
 
 
 def stick_parameters(concentration: Array, limit: ArrayLike, sticks: int) -> tuple[Array, Array]:

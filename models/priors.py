@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
+from wmm.models.arrays import Array
 from wmm.models.kernels import Kernel
 from wmm.models.normal_wishart import NormalWishart
 

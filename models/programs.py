@@ -6,8 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-from jax import Array
 
+from wmm.models.arrays import Array
 from wmm.models.partition import break_sticks, stick_parameters
 from wmm.models.priors import Priors, constrain, hyper_prior
 

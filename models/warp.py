@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
 
+from wmm.models.arrays import Array
 from wmm.models.kernels import Kernel, bumps
 
 

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from wmm import models, plot
+    from wmm import datasets, models, plot
     from wmm.diagnostics import Diagnostics
     from wmm.estimators.warped_mixture import WarpedMixture, load
     from wmm.evaluation import evaluate
@@ -20,6 +20,7 @@ __all__ = [
     "LogNormal",
     "Priors",
     "WarpedMixture",
+    "datasets",
     "evaluate",
     "load",
     "models",

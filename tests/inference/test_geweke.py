@@ -39,6 +39,7 @@ def over_draws(move):
 
 
 move_partition, move_position = over_draws(sweep.move_partition), over_draws(sweep.move_position)
+move_rows_in_turn = over_draws(sweep.move_rows_in_turn)
 each_hypers = compiled(jax.vmap(constrain, (None, 0)))
 
 
@@ -137,14 +138,16 @@ def statistics(target, tables, states):
     return np.column_stack(found)
 
 
-def geweke(warp, *, roam=True, limit=None, partition=move_partition, position=move_position):
+def geweke(warp, *, limit=None, partition=move_partition, position=move_position):
     """The p-value of "the sweeps changed no mean", and how often each move changed the state."""
     target, tables, start = joint_draws(warp, limit)
     metric, rng = arbitrary_metric(target, warp != "none"), np.random.default_rng(2)
     state = start
     for _ in range(SWEEPS):
-        seeds, before = rng.integers(2**32, size=(2, DRAWS, 4), dtype=np.uint32), state
-        between, info = partition(target, tables, seeds[0], before, ROUNDS, roam)
+        seeds, before = rng.integers(2**32, size=(3, DRAWS, 4), dtype=np.uint32), state
+        if warp == "none":
+            state = move_rows_in_turn(target, tables, seeds[2], state)
+        between, info = partition(target, tables, seeds[0], state, ROUNDS)
         state, _ = position(target, tables, seeds[1], between, metric, STEP_SIZE[warp], STEPS)
 
     old, new = (support.renumbered(one.labels[:, :ROWS]) for one in (before, between))
@@ -162,18 +165,10 @@ def geweke(warp, *, roam=True, limit=None, partition=move_partition, position=mo
 
 
 @pytest.mark.parametrize(
-    ("warp", "roam", "limit"),
-    [
-        ("exact", True, None),
-        ("exact", False, None),
-        ("exact", True, 3),
-        ("basis", True, None),
-        ("basis", False, None),
-        ("none", False, None),
-    ],
+    ("warp", "limit"), [("exact", None), ("exact", 3), ("basis", None), ("none", None)]
 )
-def test_sweeps_keep_the_joint_distribution_and_every_move_moves(warp, roam, limit):
-    p_value, moved = geweke(warp, roam=roam, limit=limit)
+def test_sweeps_keep_the_joint_distribution_and_every_move_moves(warp, limit):
+    p_value, moved = geweke(warp, limit=limit)
     assert p_value > FALSE_ALARM
     assert min(moved.values()) > 0.1, moved
 

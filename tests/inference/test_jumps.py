@@ -25,10 +25,10 @@ MIXTURE = Mixture(np.log(WEIGHTS), Ellipsoids(MEANS[:, None], 1 / WIDTHS[:, None
 both_warps = pytest.mark.parametrize("warp", ["exact", "basis"])
 
 
-def run(target, hypers, starts, steps, roam):
+def run(target, hypers, starts, steps):
     def one(key, latent):
         mixture = jax.tree.map(jax.numpy.asarray, MIXTURE)
-        return jumps.transition(key, target, hypers, mixture, latent, roam)[0]
+        return jumps.transition(key, target, hypers, mixture, latent)[0]
 
     def step(turn, latent):
         key = jax.random.fold_in(jax.random.key(0, impl="rbg"), turn)
@@ -72,29 +72,27 @@ def p_value(latent, exact):
 
 
 @both_warps
-@pytest.mark.parametrize("roam", [True, False])
-def test_jumps_keep_the_posterior_and_cross_between_sheets(warp, roam):
+def test_jumps_keep_the_posterior_and_cross_between_sheets(warp):
     target, hypers, exact = problem(warp)
     starts = exact_draws(exact)
-    ends = chains(target, hypers, starts, 6, roam)
+    ends = chains(target, hypers, starts, 6)
     assert p_value(ends, exact) > FALSE_ALARM
     assert ((starts > 1) != (ends > 1))[:, :2].mean() > 0.03
     assert not ends[:, 2:].any()
 
 
 @both_warps
-def test_only_a_roaming_row_jumps_far_within_its_sheet(warp):
+def test_no_row_jumps_far_within_its_sheet(warp):
     target, hypers, exact = problem(warp)
-    starts, longest = exact_draws(exact), {}
-    for roam in (True, False):
-        ends = chains(target, hypers, starts, 1, roam)
-        longest[roam] = np.abs(ends - starts)[(starts < 0.9) & (ends < 0.9)].max()
-    assert longest[False] <= 2 * WIDTHS.max() < longest[True]
+    starts = exact_draws(exact)
+    ends = chains(target, hypers, starts, 1)
+    longest = np.abs(ends - starts)[(starts < 0.9) & (ends < 0.9)].max()
+    assert WIDTHS.max() < longest <= 2 * WIDTHS.max()
 
 
 def test_the_grid_notices_a_jump_without_its_proposal_ratio(monkeypatch):
     propose, (target, hypers, exact) = jumps.propose, problem("basis")
     monkeypatch.setattr(jumps, "propose", lambda *given: (propose(*given)[0], 0.0))
     # A new function, since the compilation of `run` itself is cached.
-    ends = compiled(lambda *given: run(*given))(target, hypers, exact_draws(exact), 6, True)
+    ends = compiled(lambda *given: run(*given))(target, hypers, exact_draws(exact), 6)
     assert p_value(ends, exact) < DAMNING

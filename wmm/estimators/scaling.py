@@ -62,7 +62,7 @@ def fit_scaling(
                 notes.append(f"Column {names[column]} copies {names[kept[at]]} and was not fitted.")
                 break
         else:
-            kept.append(column)
+            kept.append(int(column))
     scale = signs * spread
     if not standardise:
         scale = scale / spread[kept][source]

@@ -37,7 +37,7 @@ def check_arguments(given: dict[str, Any]) -> None:
     for name, choices in ("warp", ("auto", "gp", "none")), ("method", get_args(Method)):
         if given[name] not in choices:
             raise ValueError(f"{name} must be one of {', '.join(choices)}, not {given[name]!r}.")
-    counts = {
+    counts: dict[str, list[object]] = {
         "latent_dim": ["auto"],
         "max_clusters": [None],
         "n_draws": [None],
@@ -95,5 +95,5 @@ def resolve(given: dict[str, Any], rows: int, columns: int) -> tuple[Options, Pl
     )
     may_race = warp == "auto" and latent_dim in ("auto", columns) and columns <= MOST_RACED_COLUMNS
     options = Options(() if warp == "none" else dims, warp == "none" or may_race, given["search"])
-    sampling = (given[name] for name in ("n_chains", "n_warmup", "n_draws", "join"))
-    return options, Plan(method, *sampling, more_draws_are_no_help)
+    sampling = {name: given[name] for name in ("method", "n_chains", "n_warmup", "n_draws", "join")}
+    return options, Plan(**sampling, enough=more_draws_are_no_help)

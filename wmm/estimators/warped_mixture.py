@@ -360,7 +360,7 @@ def load(path: str | os.PathLike[str]) -> WarpedMixture:
     header, fitted = saved.read(path, Fitted)
     arguments = header["arguments"]
     if arguments["priors"]:
-        fields = {
+        fields: dict[str, Any] = {
             k: LogNormal(*v) if isinstance(v, list) else v for k, v in arguments["priors"].items()
         }
         arguments["priors"] = Priors(**fields)

@@ -60,7 +60,7 @@ def read(path: str | os.PathLike[str], kind: type[Record]) -> tuple[dict[str, An
 
 def _flatten(record: Any, prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     """Put the record's arrays in `arrays` and return its other values, all by dotted names."""
-    plain = {}
+    plain: dict[str, Any] = {}
     for field, value in record._asdict().items():
         if hasattr(value, "_asdict"):
             plain |= _flatten(value, f"{prefix}{field}.", arrays)

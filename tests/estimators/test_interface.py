@@ -1,0 +1,152 @@
+"""The estimator as scikit-learn expects it, and on awkward tables."""
+
+import os
+import signal
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_rand_score
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import wmm
+from tests.fits import LEAST_EFFORT, quietly
+from wmm.inference.workers import Workers
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
+    pytest.mark.xdist_group("plain"),
+]
+
+TABLE, TRUTH = make_blobs([60, 40, 25], centers=[[0, 0], [9, 1], [3, 9]], random_state=0)
+
+
+def plain(table, **settings):
+    return quietly(table, **{"warp": "none", "n_warmup": 30, "n_draws": 20} | settings)
+
+
+@parametrize_with_checks([wmm.WarpedMixture(warp="none", **LEAST_EFFORT)])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+def test_it_works_in_a_pipeline_and_in_cross_validation():
+    pipeline = make_pipeline(StandardScaler(), wmm.WarpedMixture(warp="none", **LEAST_EFFORT))
+    assert adjusted_rand_score(TRUTH, pipeline.fit_predict(TABLE)) == 1
+    scores = cross_val_score(pipeline[-1], TABLE, cv=2)
+    # The true density's mean is −log(2πe) less the labels' entropy.
+    assert scores.mean() == pytest.approx(-2.84 - 1.04, abs=0.3)
+
+
+def test_the_order_of_the_rows_does_not_matter():
+    order = np.random.default_rng(0).permutation(len(TABLE))
+    np.testing.assert_array_equal(
+        plain(TABLE[order]).probabilities_, plain(TABLE).probabilities_[order]
+    )
+
+
+@pytest.mark.parametrize(("factor", "shift"), [(1e6, 0), (1e-6, 0), (1, 1e9)])
+def test_units_move_the_density_by_their_jacobian(factor, shift):
+    model = plain(TABLE * [factor, 1] + [shift, 0])
+    assert adjusted_rand_score(TRUTH, model.labels_) == 1
+    expected = plain(TABLE).log_density_.mean() - np.log(factor)
+    assert model.log_density_.mean() == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [TABLE.astype(np.float32), TABLE.round().astype(int), np.vstack([TABLE, TABLE[[3] * 125]])],
+    ids=["float32", "coarse grid", "half repeats"],
+)
+def test_ties_make_no_clusters(table):
+    model = plain(table)
+    assert model.n_clusters_ == 3
+    assert adjusted_rand_score(TRUTH, model.labels_[: len(TRUTH)]) == 1
+    assert model.log_density_.max() < 0
+
+
+def test_redundant_columns_are_named_and_put_back():
+    frame = pd.DataFrame({"a": TABLE[:, 0], "fixed": 0.1, "b": TABLE[:, 1]})
+    frame["mirror"] = 32 - 1.8 * frame.a
+    model = plain(frame)
+    assert [note.split()[1] for note in model.notes_] == ["fixed", "mirror"]
+    rows = model.sample(5)[0]
+    np.testing.assert_allclose(rows[:, 1], 0.1)
+    np.testing.assert_allclose(rows[:, 3], 32 - 1.8 * rows[:, 0])
+    with pytest.raises(ValueError, match="feature names"):
+        model.predict(frame[frame.columns[::-1]])
+
+
+def test_a_small_remote_group_in_a_large_table_is_found():
+    table, truth = make_blobs([6000, 5000, 25], centers=[[0, 0], [9, 1], [30, 30]], random_state=0)
+    model = plain(table)
+    assert model.method_ == "variational"
+    assert model.n_clusters_ == 3
+    assert adjusted_rand_score(truth, model.labels_) > 0.999
+    assert len(set(model.labels_[truth == 2])) == 1
+
+
+@pytest.mark.parametrize("shape", [(40, 1), (5, 2), (12, 60)])
+def test_odd_shapes_get_a_fit(shape):
+    table = np.random.default_rng(0).normal(size=shape)
+    model = quietly(table, **LEAST_EFFORT)
+    assert np.isfinite(model.score_samples(table)).all()
+    assert model.map_.shape == (shape[0], 2)
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        (np.zeros((0, 2)), "0 sample"),
+        (TABLE[:2], "at least 3 rows"),
+        (np.ones((9, 2)), "rows are equal"),
+        (np.where(np.arange(250).reshape(-1, 2) == 15, np.inf, TABLE), "Row 7 of column 1 is inf"),
+        (np.zeros((3, 10_001)), "limit is 10,000"),
+    ],
+)
+def test_bad_tables_get_their_cause(table, cause):
+    with pytest.raises(ValueError, match=cause):
+        wmm.WarpedMixture().fit(table)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"warp": "GP"},
+        {"latent_dim": 3},
+        {"latent_dim": 1, "warp": "none"},
+        {"method": "basis", "warp": "none"},
+        {"max_clusters": 0},
+        {"n_chains": 1.5},
+        {"max_time": -1},
+        {"priors": "paper"},
+    ],
+)
+def test_arguments_that_cannot_be_honoured_are_refused(settings):
+    with pytest.raises(ValueError, match=next(iter(settings))):
+        wmm.WarpedMixture(**settings).fit(TABLE)
+
+
+def test_the_callers_precision_and_random_state_are_untouched():
+    before = np.random.get_state()[1].copy()  # noqa: NPY002
+    model = plain(TABLE, random_state=None)
+    assert type(model.transform(TABLE)) is np.ndarray
+    assert not jax.config.jax_enable_x64
+    np.testing.assert_array_equal(np.random.get_state()[1], before)  # noqa: NPY002
+
+
+def test_ctrl_c_keeps_the_best_answer_so_far(monkeypatch):
+    def interrupt(workers, stage, _):
+        if stage == "Sampling" and not workers.interrupted:
+            os.kill(os.getpid(), signal.SIGINT)
+
+    monkeypatch.setattr(Workers, "report", interrupt)
+    model = plain(TABLE, n_draws=10**6)
+    assert model.diagnostics_.cut_short
+    assert adjusted_rand_score(TRUTH, model.labels_) == 1
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler

@@ -1,0 +1,67 @@
+import arviz
+import numpy as np
+import pytest
+
+from wmm import diagnostics
+from wmm.inference.pipeline import Account
+from wmm.inference.recording import Trace
+
+ACCOUNT = Account("basis", 1, 64, 0.0, 10, 0, False, 0)
+
+
+def trace(chains=2, draws=300, **changes):
+    rng, shape = np.random.default_rng(0), (chains, draws)
+    steady = Trace(
+        n_clusters=np.full(shape, 3),
+        coclustering=np.ones(shape),
+        log_noise=rng.normal(size=shape),
+        probe_log_density=rng.normal(size=(*shape, 4)),
+        lp=rng.normal(size=shape),
+        acceptance_rate=np.full(shape, 0.8),
+        diverging=np.zeros(shape),
+        jump_acceptance_rate=np.full(shape, np.nan),
+        split_merge_acceptance_rate=np.zeros(shape),
+    )
+    return steady._replace(**changes)
+
+
+def test_agreeing_chains_pass_and_a_constant_is_not_stuck():
+    result = diagnostics.diagnose(trace(), ACCOUNT)
+    assert result.ok
+    assert result.constant == ("n_clusters", "coclustering")
+    assert result.r_hat < 1.02
+    assert result.ess > 400
+    assert result.acceptance_rates == pytest.approx({"hmc": 0.8, "split_merge": 0.0})
+
+
+TWO_MODES = np.repeat([[2], [3]], 300, axis=1)
+SLOW = np.random.default_rng(1).normal(size=(2, 25)).repeat(12, axis=1)
+
+
+@pytest.mark.parametrize(
+    ("bad", "account", "words"),
+    [
+        (trace(n_clusters=TWO_MODES), ACCOUNT, "disagree about the number of clusters"),
+        (trace(coclustering=TWO_MODES / 3), ACCOUNT, "disagree about which rows"),
+        (trace(log_noise=trace().log_noise + TWO_MODES), ACCOUNT, "disagree about the noise"),
+        (trace(log_noise=SLOW), ACCOUNT, "the noise"),
+        (trace(chains=1), ACCOUNT, "One chain"),
+        (trace(draws=3), ACCOUNT, "too few"),
+        (trace(diverging=np.full((2, 300), 0.5)), ACCOUNT, "diverged"),
+        (trace(), ACCOUNT._replace(cut_short=True), "cut short"),
+        (trace(), ACCOUNT._replace(rival_clusters=4), "with 4 cluster"),
+    ],
+)
+def test_doubts_fail_the_verdict_in_words(bad, account, words):
+    result = diagnostics.diagnose(bad, account)
+    assert not result.ok
+    assert words in result.verdict
+
+
+def test_the_installed_arviz_takes_our_draws():
+    data = diagnostics.to_arviz(trace())
+    table = diagnostics.summary(trace())
+    r_hat = float(arviz.rhat(data, var_names=["log_noise"])["log_noise"])
+    assert table.loc["log_noise", "r_hat"] == pytest.approx(r_hat)
+    assert table.constant.tolist() == [True, True] + [False] * 5
+    assert table.loc["n_clusters", "mean"] == 3
