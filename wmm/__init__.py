@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from wmm import datasets, models, plot
+    from wmm import comparison, datasets, models, plot
+    from wmm.comparison import compare
     from wmm.diagnostics import Diagnostics
     from wmm.estimators.warped_mixture import WarpedMixture, load
     from wmm.evaluation import evaluate
@@ -20,6 +21,8 @@ __all__ = [
     "LogNormal",
     "Priors",
     "WarpedMixture",
+    "compare",
+    "comparison",
     "datasets",
     "evaluate",
     "load",
@@ -34,6 +37,7 @@ _HOMES = {
     "LogNormal": "models",
     "Priors": "models",
     "WarpedMixture": "estimators.warped_mixture",
+    "compare": "comparison",
     "evaluate": "evaluation",
     "load": "estimators.warped_mixture",
     "parallel": "inference.workers",

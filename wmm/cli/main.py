@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -73,6 +74,28 @@ def fit(
     out = out or Path("wmm-" + ("stdin" if table == "-" else Path(table).stem))
     with computing(scheduler):
         fit_table(table, out, Choice(columns, ignore or (), truth), arguments, overwrite)
+
+
+@app.command()
+def compare(
+    table: options.TablePath,
+    columns: options.Columns = None,
+    ignore: options.Ignore = None,
+    folds: Annotated[int, typer.Option(min=2, metavar="N", help="How many folds.")] = 5,
+    seed: options.Seed = 0,
+    warmup: options.Warmup = None,
+    draws: options.Draws = None,
+    scheduler: options.Scheduler = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Say whether the warp is worth having, by held-out density."""
+    arguments = options.estimator_arguments(
+        options.ModelName.WARPED_MIXTURE, n_warmup=warmup, n_draws=draws, random_state=seed
+    )
+    from wmm.cli.comparing import compare_table
+
+    with computing(scheduler):
+        compare_table(table, columns, ignore or (), folds, arguments, quiet)
 
 
 @app.command()

@@ -1,0 +1,96 @@
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator
+from sklearn.mixture import GaussianMixture
+from sklearn.neighbors import KernelDensity as Reference
+
+import wmm
+from wmm.cli import comparing, runtime
+from wmm.cli.main import run
+from wmm.comparison import PLAIN, WARPED, Comparison, KernelDensity, default_models
+from wmm.inference.workers import working
+
+TABLE = wmm.datasets.circles(120)[0]
+
+
+class Memory(BaseEstimator):
+    """Scores a row by its first cell, or NaN if it was fitted. Like a real fit, it maps tasks."""
+
+    def fit(self, X):
+        with working() as workers:
+            self.seen_ = workers.map(float, X[:, 0])
+        return self
+
+    def score_samples(self, X):
+        return np.where(np.isin(X[:, 0], self.seen_), np.nan, X[:, 0])
+
+
+def test_each_row_is_scored_by_a_fit_that_never_saw_it_even_on_one_worker():
+    with ThreadPoolExecutor(1) as pool, wmm.parallel(pool):
+        found = wmm.compare(TABLE, {"memory": Memory()})
+    assert np.array_equal(found.log_densities.memory, TABLE[:, 0])
+
+
+def test_models_share_their_folds_and_a_long_table_is_sampled():
+    models = {"one": KernelDensity(), "twin": KernelDensity(), "Gaussian": GaussianMixture()}
+    found = wmm.compare(TABLE, models, max_rows=100, random_state=None)
+    assert len(found.log_densities) == 100
+    assert found.table.loc["twin", ["difference", "standard_error"]].tolist() == pytest.approx(
+        found.table.loc["one", ["difference", "standard_error"]].tolist()
+    )
+    assert found.log_densities.one.equals(found.log_densities.twin)
+
+
+def test_redundant_columns_flatter_no_model():
+    models = {"Gaussian": GaussianMixture(), "KDE": KernelDensity()}
+    padded = np.column_stack([TABLE, 3 * TABLE[:, 0], np.ones(len(TABLE))])
+    pd.testing.assert_frame_equal(
+        wmm.compare(padded, models).table, wmm.compare(TABLE, models).table
+    )
+
+
+@pytest.mark.parametrize(
+    ("gain", "words"), [(0.5, "is worth"), (0.05, "no clear difference"), (-0.5, "is not worth")]
+)
+def test_the_verdict_goes_by_the_paired_error(gain, words):
+    # The rows differ far more than the models do, which only pairing sees through.
+    plain = np.array([-50.0, 0, 20, 70])
+    scores = pd.DataFrame({WARPED: plain + gain + [0.1, -0.1, 0.1, -0.1], PLAIN: plain})
+    found = Comparison(scores, pd.Series(0, scores.columns))
+    assert words in found.verdict
+    assert found.table.difference.tolist() == pytest.approx([0, -abs(gain)])
+    assert found.table.standard_error.tolist() == pytest.approx([0, 0.1 / np.sqrt(3)])
+
+
+def test_the_kernel_density_is_scikit_learns_and_copies_do_not_narrow_it():
+    model = KernelDensity(scale=False).fit(TABLE)
+    expected = Reference(bandwidth=model.bandwidth_).fit(TABLE).score_samples(TABLE + 0.05)
+    assert model.score_samples(TABLE + 0.05) == pytest.approx(expected)
+    doubled = KernelDensity(scale=False).fit(np.vstack([TABLE, TABLE]))
+    assert doubled.bandwidth_ == pytest.approx(model.bandwidth_, rel=1e-3)
+
+
+@pytest.mark.parametrize(("rows", "folds"), [(20, 1), (4, 5), (4, 2)])
+def test_impossible_folds_are_refused(rows, folds):
+    with pytest.raises(ValueError, match="Cannot split"):
+        wmm.compare(TABLE[:rows], n_folds=folds)
+
+
+def test_the_command_prints_each_model_and_a_verdict(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(runtime, "_keep_compilations", lambda: None)
+    least = partial(default_models, latent_dim=2, search=False)
+    monkeypatch.setattr(comparing, "default_models", least)
+    file = tmp_path / "rings.csv"
+    pd.DataFrame(TABLE, columns=["x", "y"]).assign(extra=TABLE.prod(1)).to_csv(file, index=False)
+    effort = ["--folds", "2", "--warmup", "10", "--draws", "8"]
+    assert run(["compare", str(file), "--ignore", "extra", *effort]) == 0
+    out, err = capsys.readouterr()
+    for name, doubtful in (WARPED, 2), (PLAIN, 2), ("KDE", 0):
+        [line] = [line for line in out.splitlines() if line.startswith(name)]
+        assert -5 < float(line.split()[-4]) < 2 and int(line.split()[-1]) == doubtful
+    assert "120 rows of 2 columns" in out and out.splitlines()[-1].startswith("The warp ")
+    assert "6 of 6 fits done" in err and "fits done" not in out

@@ -1,0 +1,200 @@
+"""Comparing density models on the same held-out rows."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.optimize import minimize_scalar
+from scipy.spatial.distance import cdist
+from scipy.special import logsumexp
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_array
+
+from wmm.estimators.scaling import fit_scaling
+from wmm.estimators.settings import FEWEST_ROWS
+from wmm.estimators.warped_mixture import WarpedMixture
+from wmm.inference.workers import parallel, working
+from wmm.progress import progress_bar
+
+WARPED, PLAIN = "warped mixture", "plain mixture"
+CLEAR = 2.0  # standard errors
+MOST_TUNING_ROWS = 1000  # that are left out in turn to choose a bandwidth
+
+
+class KernelDensity(BaseEstimator):
+    """A Gaussian kernel density estimate whose one bandwidth is chosen by leave-one-out.
+
+    With `scale`, the bandwidth is in standard deviations of each column. Redundant columns are left
+    out as `WarpedMixture` leaves them out, so that both give densities on the same space.
+    """
+
+    def __init__(self, scale: bool = True) -> None:
+        self.scale = scale
+
+    def fit(self, X: np.ndarray, y: object = None) -> Self:
+        """Keep the (rows, columns) table, and choose the bandwidth."""
+        self.units_ = fit_scaling(X, [""] * X.shape[1], self.scale)[0]
+        self.centres_ = self.units_.apply(X)
+        squares = self._squares(X[:: 1 + len(X) // MOST_TUNING_ROWS])
+        # A row's copies are left out with it, or they would drive the bandwidth to zero.
+        bounds = 0.5 * np.log([squares[squares > 0].min() / X.shape[1], squares.max()])
+        squares[squares == 0] = np.inf
+        best = minimize_scalar(
+            lambda log_width: -self._log_density(squares, np.exp(log_width)).mean(), bounds=bounds
+        )
+        self.bandwidth_ = float(np.exp(best.x))
+        return self
+
+    def score_samples(self, X: np.ndarray) -> np.ndarray:
+        """The log density of each row, in the table's units: (rows,)."""
+        return self._log_density(self._squares(X), self.bandwidth_) + self.units_.log_jacobian()
+
+    def _squares(self, rows: np.ndarray) -> np.ndarray:
+        return cdist(self.units_.apply(rows), self.centres_, "sqeuclidean")
+
+    def _log_density(self, squares: np.ndarray, width: float) -> np.ndarray:
+        count, columns = self.centres_.shape
+        normaliser = np.log(count) + 0.5 * columns * np.log(2 * np.pi * width**2)
+        return logsumexp(-0.5 * squares / width**2, axis=1) - normaliser
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """What `compare` found. Printing it gives the table and the verdict.
+
+    Attributes
+    ----------
+    log_densities : (rows, models)
+        Each row's log density when it was held out, indexed by its position in the table.
+    doubtful_fits : (models,)
+        The number of folds on which a model's own verdict was not good.
+    """
+
+    log_densities: pd.DataFrame
+    doubtful_fits: pd.Series
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Best first: the mean, the gap to the best, and the gap's paired standard error."""
+        means = self.log_densities.mean().sort_values(ascending=False)
+        differences = self.log_densities.sub(self.log_densities[means.index[0]], axis=0)
+        columns = {
+            "log_density": means,
+            "difference": differences.mean(),
+            "standard_error": differences.sem(),
+            "doubtful_fits": self.doubtful_fits,
+        }
+        return pd.DataFrame(columns).loc[means.index]
+
+    @property
+    def verdict(self) -> str:
+        """Whether the warp is worth having, and which model is best if it is neither mixture."""
+        best = self.table.index[0]
+        winner = f"The highest held-out density is that of {best}."
+        if not {WARPED, PLAIN} <= set(self.log_densities):
+            return winner
+        gains = self.log_densities[WARPED] - self.log_densities[PLAIN]
+        gain, error = gains.mean(), gains.sem()
+        answer = "makes no clear difference"
+        if abs(gain) > CLEAR * error:
+            answer = "is worth having" if gain > 0 else "is not worth having"
+        sentence = (
+            f"The warp {answer}: it changes the log density of a held-out row by "
+            f"{gain:+.2f} ± {error:.2f}."
+        )
+        return sentence if best in (WARPED, PLAIN) else f"{sentence} {winner}"
+
+    def __str__(self) -> str:
+        return f"{self.table.to_string(float_format='{:.2f}'.format)}\n\n{self.verdict}"
+
+
+def default_models(random_state: int | None = 0, **arguments: Any) -> dict[str, BaseEstimator]:
+    """The models that `compare` takes unless told. Both mixtures get the `arguments`."""
+    return {
+        WARPED: WarpedMixture(warp="gp", random_state=random_state, **arguments),
+        PLAIN: WarpedMixture(warp="none", random_state=random_state, **arguments),
+        "KDE": KernelDensity(),
+    }
+
+
+def compare(
+    X: ArrayLike,
+    models: Mapping[str, BaseEstimator] | None = None,
+    *,
+    n_folds: int = 5,
+    max_rows: int = 5000,
+    random_state: int | None = 0,
+    verbose: bool = False,
+) -> Comparison:
+    """Cross-validate density models on the same folds of the (rows, columns) table `X`.
+
+    Each fit is one task for the executor of `wmm.parallel`, and runs on one core.
+
+    Parameters
+    ----------
+    models
+        Estimators by name, whose ``score_samples`` is a normalised log density. To add one to the
+        usual three, pass ``wmm.comparison.default_models() | {"mine": estimator}``.
+    n_folds
+        Each model is fitted this many times.
+    max_rows
+        A longer table is compared on a random sample of this size.
+    random_state
+        The seed of the folds and of the default models.
+    verbose
+        Whether to show progress on standard error.
+    """
+    models = default_models(random_state) if models is None else models
+    if not models:
+        raise ValueError("models must hold at least one estimator.")
+    table = check_array(X, dtype=np.float64)
+    rows = np.random.default_rng(random_state).permutation(len(table))[: max(max_rows, 0)]
+    if not 2 <= n_folds <= len(rows) or len(rows) * (n_folds - 1) // n_folds < FEWEST_ROWS:
+        raise ValueError(
+            f"Cannot split {len(rows)} row(s) into {n_folds} fold(s): there must be at least 2 "
+            f"folds, each with a row to score and {FEWEST_ROWS} others to fit."
+        )
+    # A constant or copied column would give an infinite density to any model that kept it.
+    table = table[rows][:, fit_scaling(table[rows], [""] * table.shape[1], True)[0].kept]
+    held_out = [np.arange(len(rows)) % n_folds == fold for fold in range(n_folds)]
+    scores = {name: np.empty(len(rows)) for name in models}
+    doubts = dict.fromkeys(models, 0)
+    with _without_verdicts(), progress_bar(verbose) as progress, working(None, progress) as workers:
+        futures = {
+            workers.executor.submit(_score, clone(model), table[~held], table[held]): (name, held)
+            for held in held_out
+            for name, model in models.items()
+        }
+        try:
+            workers.report(f"0 of {len(futures)} fits done", 0)
+            for count, future in enumerate(as_completed(futures), 1):
+                name, held = futures[future]
+                scores[name][held], is_doubtful = future.result()
+                doubts[name] += is_doubtful
+                workers.report(f"{count} of {len(futures)} fits done", count / len(futures))
+        finally:
+            for future in futures:
+                future.cancel()
+    return Comparison(pd.DataFrame(scores, index=rows).sort_index(), pd.Series(doubts))
+
+
+def _score(model: BaseEstimator, fitted: np.ndarray, held: np.ndarray) -> tuple[np.ndarray, bool]:
+    # A fit that sent its own tasks to the pool that runs it could wait for ever.
+    with _without_verdicts(), ThreadPoolExecutor(1) as alone, parallel(alone):
+        scores = model.fit(fitted).score_samples(held)
+    return scores, hasattr(model, "diagnostics_") and not model.diagnostics_.ok
+
+
+@contextmanager
+def _without_verdicts() -> Iterator[None]:
+    """Needed in a task for other processes, and around all tasks because threads share filters."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        yield
