@@ -7,7 +7,6 @@ import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import as_completed
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,9 +48,14 @@ def chosen(names: Sequence[str], wanted: Sequence[str] | None) -> list[str]:
     return [name for name in names if not wanted or name in wanted]
 
 
+def cases(names: Sequence[str], options: Namespace) -> list[str]:
+    """The names that the options ask for. The quick form takes only the first, unless told."""
+    return chosen(names, options.only or (names[:1] if options.quick else None))
+
+
 def datasets(names: Sequence[str], options: Namespace) -> Iterator[data.Dataset]:
-    """The tables that the options ask for. The quick form takes a sample of the first."""
-    for name in chosen(names, options.only or (names[:1] if options.quick else None)):
+    """The tables that the options ask for. The quick form takes a sample of their rows."""
+    for name in cases(names, options):
         try:
             dataset = data.load(name, options.data)
         except OSError as error:
@@ -109,7 +113,9 @@ def report(
     name: str, tables: dict[str, pd.DataFrame], results: pd.DataFrame, options: Namespace
 ) -> None:
     """Print the tables under their headings, and write them to ``NAME.md``."""
-    parts = [f"### {heading}\n\n{markdown(table)}" for heading, table in tables.items()]
+    parts = [
+        f"### {heading}\n\n{markdown(table)}" for heading, table in tables.items() if len(table)
+    ]
     if any(data.STAND_IN in part for part in parts):
         parts.append(f"{data.STAND_IN} Not the authors' file.")
     if failures := results.error.count():
@@ -126,7 +132,7 @@ def _rows(tasks: Sequence[Task], scheduler: str | None) -> Iterator[Row]:
         yield from map(_attempt, tasks)
         return
     with parallel(scheduler), working() as workers:
-        futures = [workers.executor.submit(partial(_attempt, task)) for task in tasks]
+        futures = [workers.executor.submit(_attempt, task) for task in tasks]
         yield from (future.result() for future in as_completed(futures))
 
 
@@ -153,4 +159,4 @@ def _commit() -> str:
 
 def _read(file: Path) -> pd.DataFrame:
     # A commit such as 12e4567 is not a number.
-    return pd.read_csv(file, dtype={"commit": str}, float_precision="round_trip")
+    return pd.read_csv(file, dtype={"commit": str})
