@@ -79,13 +79,14 @@ class Pace(NamedTuple):
     trajectory: float  # mean length, in standard deviations of the metric's Gaussian
     most_steps: int
     partition_rounds: int  # zero holds the labels
+    steadying: bool = False  # whether to add a short trajectory that moves each row on its own
 
 
 HELD_LABELS = Pace(2.0, 6, 0)
 RACING = Pace(2.5, 8, 1)
-SETTLING = Pace(3.0, 16, 1)
+SETTLING = Pace(3.0, 16, 3)
 # Smooth deformations are wider than the held metric knows, so sampling takes long trajectories.
-SAMPLING = Pace(5.0, 32, 2)
+SAMPLING = Pace(5.0, 28, 4, steadying=True)
 # Without a warp the labels are all that is slow.
 UNWARPED = Pace(1.6, 3, 2)
 
@@ -129,9 +130,7 @@ def fix_tuning(chain: Chain, sweeps: int) -> Chain:
     for _ in range(REFERENCES if chain.basis is not None else 1):
         # The labels are held so that no row lies in different sheets in different references.
         chain, _ = retuned(chain, [chain.state])
-        chain = _adapt(
-            chain, 1 + sweeps // REFERENCES, SAMPLING._replace(partition_rounds=0, most_steps=16)
-        )[0]
+        chain = _adapt(chain, 1 + sweeps // REFERENCES, Pace(5.0, 16, 0))[0]
         references.append(chain.state)
     return _adapt(retuned(chain, references)[0], sweeps, SAMPLING)[0]
 
@@ -175,6 +174,12 @@ def _sweep(chain: Chain, pace: Pace) -> tuple[Chain, SweepInfo]:
             pace = UNWARPED
         state, of_partition = move_partition(new_seed(rng), target, state, pace.partition_rounds)
         target = with_room(target, np.asarray(state.labels)[: chain.rows])
+    if pace.steadying and chain.metric.latent is not None:
+        # This keeps the noise moving even where the smooth deformations have gone stale.
+        alone = chain.metric.latent._replace(stretch=0 * chain.metric.latent.stretch)
+        step_size = rng.uniform(0.6, 1.4) * chain.metric.latent.directions.shape[1] ** -0.25
+        local = chain.metric._replace(latent=alone)
+        state, _ = move_position(new_seed(rng), target, state, local, step_size, 5)
     steps = math.ceil(
         min(pace.trajectory / chain.step_size, pace.most_steps) * rng.uniform(0.5, 1.5)
     )

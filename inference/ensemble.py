@@ -50,6 +50,8 @@ class Ensemble(NamedTuple):
             probabilities += weights @ shares[shares.any(1)] / weights.sum(1, keepdims=True)
             if index == self.reference:
                 latent = np.asarray(result.latent)
+        if not np.isfinite(probabilities).all():
+            raise FloatingPointError("A prediction failed numerically. Try a higher noise floor.")
         probabilities /= probabilities.sum(1, keepdims=True)
         return Answer(np.column_stack(log_densities), probabilities, latent)
 

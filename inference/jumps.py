@@ -2,6 +2,12 @@
 
 At low noise nothing else takes a row from one cluster to another. The label is summed out here and
 drawn afresh afterwards, so a jump changes a row's position and its cluster at once.
+
+Long jumps within one sheet of overlapping components are refused, in both directions alike. They
+would carry a row across the cut in a loop, where a held metric cannot follow, and they leave the
+partition much as it was.
+
+Both moves return the new (rows, latent) points and the share of proposals that were accepted.
 """
 
 import jax
@@ -9,29 +15,16 @@ import jax.numpy as jnp
 from jax.nn import logsumexp
 
 from wmm.inference.gibbs import Mixture, choose
-from wmm.models import basis_gp, exact_gp
+from wmm.models import basis_gp
 from wmm.models.arrays import Array
-from wmm.models.joint import Target
+from wmm.models.joint import Target, warp_covariance, warp_posterior
 from wmm.models.linalg import inverse_root, log_diagonal
 from wmm.models.priors import Hypers
 from wmm.models.warp import Warp, noise_log_density
 
 TILES = 64
 FROM_PRIOR = 0.05  # the share of proposals that ignore the row, which keeps the ratio bounded
-EXACT_ROWS = 16  # how many rows may jump in one sweep under the exact GP
-
-
-def transition(
-    key: Array, target: Target, hypers: Hypers, mixture: Mixture, latent: Array
-) -> tuple[Array, Array]:
-    """Returns the new (rows, latent) points and the share of proposals that were accepted.
-
-    Long jumps within one sheet of overlapping components are refused, in both directions alike.
-    They would carry a row across the cut in a loop, where a held metric cannot follow, and they
-    leave the partition much as it was.
-    """
-    move = _in_turn if target.basis is None else _all_at_once
-    return move(key, target, hypers, mixture, latent)
+LEFT_OUT = 24  # how many rows jump in turn
 
 
 def propose(
@@ -49,12 +42,14 @@ def propose(
     uniform_key, normal_key = jax.random.split(key)
     uniform = jax.random.uniform(uniform_key, (TILES + 2 * rows,))
     normal = jax.random.normal(normal_key, (TILES + rows, latent))
+    # Tiles reach into the tails, where a row's rarely proposed places would otherwise trap it.
+    reach = 1 + 0.9 / latent
     owners = choose(mixture.log_weights, uniform[: TILES + rows])
-    scattered = mixture.components.scatter(owners, normal)
+    scattered = mixture.components.scatter(owners, normal.at[:TILES].multiply(reach))
     centres, owners = scattered[:TILES], owners[:TILES]
 
     neighbours = TILES * jnp.exp(mixture.log_weights[owners])
-    width = jnp.minimum(1, 2.5 * neighbours ** (-1 / latent))
+    width = jnp.minimum(1, 2.5 * reach * neighbours ** (-1 / latent))
     tile_root = mixture.components.root[owners] / width[:, None, None]
     (mean, variance), slope = warp.moments(centres), warp.jacobian(centres)
     precision = tile_root @ tile_root.mT + slope @ slope.mT / variance[:, None, None]
@@ -95,7 +90,7 @@ def propose(
     return proposed, jnp.where(refolds, -jnp.inf, new - old)
 
 
-def _all_at_once(
+def all_at_once(
     key: Array, target: Target, hypers: Hypers, mixture: Mixture, latent: Array
 ) -> tuple[Array, Array]:
     """Under a finite basis: draw the weights W, given which the rows are independent."""
@@ -118,22 +113,25 @@ def _all_at_once(
     return jnp.where(accepted[:, None], proposed, latent), accepted.sum() / mask.sum()
 
 
-def _in_turn(
+def in_turn(
     key: Array, target: Target, hypers: Hypers, mixture: Mixture, latent: Array
 ) -> tuple[Array, Array]:
-    """Under the exact GP: leave a few rows out, and let each jump given all the others."""
+    """Leave a few rows out, and let each jump given all the others, with the warp integrated out.
+
+    A row that alone bends the warp to itself can leave only in this way.
+    """
     choice_key, proposal_key = jax.random.split(key)
-    size = min(EXACT_ROWS, len(latent) // 2)
+    size = min(LEFT_OUT, len(latent) // 2)
     uniform = jax.random.uniform(choice_key, (len(latent) + size,))
     mask = jnp.asarray(target.mask)
     chosen = jax.lax.top_k(uniform[size:] * mask, size)[1]
     real, outputs = mask[chosen], target.table / hypers.column_scale
-    warp = exact_gp.condition(hypers.kernel, hypers.noise, latent, outputs, mask.at[chosen].set(0))
+    warp = warp_posterior(target._replace(mask=mask.at[chosen].set(0)), hypers, latent)
     proposed, log_ratio = propose(proposal_key, warp, mixture, outputs[chosen], latent[chosen])
 
     options = jnp.vstack([latent[chosen], proposed])
     residuals = jnp.tile(outputs[chosen], (2, 1)) - warp.moments(options)[0]
-    covariance = warp.covariance(options)
+    covariance = warp_covariance(target, warp, options)
 
     def log_likelihood(jumped: Array) -> Array:
         at = jnp.arange(size) + size * jumped

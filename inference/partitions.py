@@ -55,17 +55,24 @@ def summarise(draws: np.ndarray) -> np.ndarray:
     """
     judges = draws[evenly(len(draws), JUDGES)]
     candidates = list(np.unique(judges[evenly(len(judges), CANDIDATES)], axis=0))
-    candidates += [_vote(judges, labels) for labels in candidates]
+    candidates += [_votes(judges, labels).argmax(1) for labels in candidates]
     options = np.unique([by_size(labels) for labels in candidates], axis=0)
     losses = [sum(variation_of_information(one, draw) for draw in judges) for one in options]
     return options[np.argmin(losses)]
 
 
-def _vote(draws: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _votes(draws: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The share of the draws that put each row with each cluster of `labels`."""
     votes, rows = np.zeros((len(labels), labels.max() + 1)), np.arange(len(labels))
     for draw in draws:
         votes[rows, overlap(draw, labels).argmax(1)[draw]] += 1
-    return votes.argmax(1)
+    return votes / len(draws)
+
+
+def disputed_rows(chains: np.ndarray, summary: np.ndarray) -> int:
+    """How many rows' memberships differ by over a half between (chains, draws, rows) labels."""
+    shares = [_votes(draws[evenly(len(draws), JUDGES)], summary) for draws in chains]
+    return int((np.ptp(shares, axis=0).max(1) > 0.5).sum())
 
 
 def translation(components: np.ndarray, summary: np.ndarray, slots: int) -> np.ndarray:

@@ -12,9 +12,16 @@ import numpy as np
 from wmm.inference import restarts, variational
 from wmm.inference.chain import SETTLING, Chain, fix_tuning, warm_up
 from wmm.inference.ensemble import Ensemble, from_predictors
-from wmm.inference.partitions import by_size, count_clusters, disagreement, evenly, summarise
+from wmm.inference.partitions import (
+    by_size,
+    count_clusters,
+    disagreement,
+    disputed_rows,
+    evenly,
+    summarise,
+)
 from wmm.inference.predictive import freeze, predict, predictor, slots_for
-from wmm.inference.recording import Recorder, Run, Trace, choose_probes, clusters_of, record
+from wmm.inference.recording import Run, Trace, clusters_of, record, recorder_for
 from wmm.inference.search import WARP_MARGIN, Options, Search, score
 from wmm.inference.starts import Problem
 from wmm.inference.valleys import MOST_ROWS, Landscape
@@ -24,8 +31,8 @@ Method = Literal["auto", "exact", "basis", "variational"]
 
 MOST_MCMC_ROWS = 8192  # above this, "auto" is variational
 FEWEST_DRAWS, MOST_DRAWS = 150, 3000
-WORK = 3e9  # draws × rows × basis², at which a chain gives up waiting for a good verdict
-STUCK = 0.5  # HMC's acceptance rate
+WORK = 2e9  # draws × rows × basis², at which a chain gives up waiting for a good verdict
+STUCK = 0.6  # HMC's acceptance rate
 KEPT_DRAWS = 32  # how many draws predict new rows
 LOST = 40.0  # nats below the best chain at which another is in a clearly worse mode
 RIVALRY = 3.0  # nats within which a mode that the chains never visit puts the answer in doubt
@@ -54,6 +61,7 @@ class Account(NamedTuple):
     failures: int  # starts that failed numerically, and chains left out
     cut_short: bool
     rival_clusters: int  # in a mode of like evidence that the chains never visited; else zero
+    disputed_rows: int  # whose cluster differs between the chains, most of the time
 
 
 class Posterior(NamedTuple):
@@ -100,6 +108,7 @@ def infer(
         search.failures + plan.n_chains - len(runs),
         fit.cut_short,
         _rival_clusters(search, clusters.reshape(-1, winner.rows), fit.landscape),
+        disputed_rows(clusters, summary),
     )
     return Posterior(clusters, _stacked(runs), kept, ensemble, account)
 
@@ -175,9 +184,7 @@ class _Fit:
 
     def sample(self, winner: Chain, chains: list[Chain]) -> list[Run]:
         """Draw `n_draws`, or else until the traces are good enough or the work is used up."""
-        reference = clusters_of(winner, self.landscape)
-        frozen = None if winner.latent_dim is None else freeze(winner.latent_dim, self.rng)
-        recorder = Recorder(self.landscape, reference, choose_probes(winner, reference), frozen)
+        recorder = recorder_for(winner, self.landscape, self.rng)
         affordable = WORK / _work(chains[0])
         most = self.plan.n_draws or int(np.clip(affordable, FEWEST_DRAWS, MOST_DRAWS))
         goal, chunk = self.plan.n_draws or FEWEST_DRAWS, int(np.clip(affordable / 80, 2, 25))

@@ -9,8 +9,8 @@ from scipy.special import logsumexp
 
 from wmm.inference.chain import Chain, sample
 from wmm.inference.linearise import hyperparameters
-from wmm.inference.partitions import by_size, count_clusters, rand_index
-from wmm.inference.predictive import Frozen, predict, predictor
+from wmm.inference.partitions import by_size, count_clusters, evenly, rand_index
+from wmm.inference.predictive import Frozen, freeze, predict, predictor
 from wmm.inference.runtime import new_seed
 from wmm.inference.valleys import Landscape
 from wmm.models.joint import State
@@ -23,7 +23,7 @@ class Trace(NamedTuple):
     """One value for each draw, or for each chain and draw."""
 
     n_clusters: np.ndarray
-    coclustering: np.ndarray  # the share of pairs of rows treated as in one fixed partition
+    coclustering: np.ndarray  # the share of pairs of core rows treated as in one fixed partition
     log_noise: np.ndarray  # of the standardised table
     probe_log_density: np.ndarray  # (..., probes), given drawn weights and components
     lp: np.ndarray
@@ -37,7 +37,8 @@ class Recorder(NamedTuple):
     """What all chains' draws are measured against."""
 
     landscape: Landscape | None  # None to count each component as a cluster
-    reference: np.ndarray  # (rows,): one fixed partition
+    core: np.ndarray  # the indices of the rows that lie well inside their clusters
+    reference: np.ndarray  # one fixed partition of those
     probes: np.ndarray  # (probes, columns)
     frozen: Frozen | None
 
@@ -63,16 +64,27 @@ def clusters_of(chain: Chain, landscape: Landscape | None) -> np.ndarray:
     return landscape.join(chain.labels, chain.latent)
 
 
-def choose_probes(chain: Chain, clusters: np.ndarray) -> np.ndarray:
-    """Typical rows of the largest clusters, taken in turn from their middles outwards."""
-    table = chain.target.table[: chain.rows]
+def recorder_for(chain: Chain, landscape: Landscape | None, rng: np.random.Generator) -> Recorder:
+    """Choose the core rows and the probes from the chain's present state.
+
+    The core is the inner half of each cluster. The probes are its densest rows, taken from the
+    largest clusters in turn.
+    """
+    clusters, table = clusters_of(chain, landscape), chain.target.table[: chain.rows]
     points = table if chain.latent is None else chain.latent
-    count, chosen = min(count_clusters(clusters), PROBES), []
-    for turn in range(PROBES):
-        members = np.flatnonzero(clusters == turn % count)
+    frozen = None if chain.latent_dim is None else freeze(chain.latent_dim, rng)
+    draw, cores, rankings = predictor(chain.target, chain.state, frozen), [], []
+    for label in range(count_clusters(clusters)):
+        members = np.flatnonzero(clusters == label)
         depth = np.linalg.norm(points[members] - np.median(points[members], 0), axis=1)
-        chosen.append(members[np.argsort(depth)[len(members) * (turn // count) // 8]])
-    return table[chosen]
+        cores.append(members[np.argsort(depth)[: len(members) // 2 + 1]])
+        inner = cores[-1][evenly(len(cores[-1]), 32)]
+        rankings.append(
+            inner[np.argsort(-logsumexp(predict(draw, table[inner]).log_terms, axis=1))]
+        )
+    probes = np.array([np.resize(ranking, PROBES) for ranking in rankings]).T.ravel()[:PROBES]
+    core = np.concatenate(cores)
+    return Recorder(landscape, core, clusters[core], table[probes], frozen)
 
 
 def record(recorder: Recorder, draws: int, chain: Chain) -> Run:
@@ -86,7 +98,7 @@ def record(recorder: Recorder, draws: int, chain: Chain) -> Run:
         densities.append(predict(draw, recorder.probes).log_terms)
     trace = Trace(
         np.array([count_clusters(labels) for labels in clusters]),
-        np.array([rand_index(labels, recorder.reference) for labels in clusters]),
+        np.array([rand_index(labels[recorder.core], recorder.reference) for labels in clusters]),
         np.log(noises),
         np.array([logsumexp(terms, axis=1) for terms in densities]),
         *map(np.asarray, info),

@@ -1,5 +1,6 @@
 """The compiled pieces of a sweep, each of which leaves the posterior unchanged."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -45,17 +46,19 @@ def move_partition(
         position = state.position
         mixture = gibbs.draw_mixture(keys[0], target, hypers, cluster_statistics(target, state))
         if (latent := position.latent) is not None:
-            landed, jumped = jax.lax.cond(
-                turn == 0,
-                lambda: jumps.transition(keys[1], target, hypers, mixture, latent),
-                lambda: (latent, jumped),
-            )
+            given = keys[1], target, hypers, mixture, latent
+            if target.basis is None:
+                landed, share = jumps.in_turn(*given)
+            else:
+                moves = partial(jumps.all_at_once, *given), partial(jumps.in_turn, *given)
+                landed, share = jax.lax.cond(turn == 0, *moves)
+            jumped = jnp.where(turn == 0, share, jumped)
             position = position._replace(latent=landed)
         labels = gibbs.assign(keys[2], mixture, *mixture_points(target, position))
         state, accepted = split_merge.transition(keys[3], target, hypers, State(position, labels))
         return state, jumped, reshaped + accepted / rounds
 
-    state, *info = jax.lax.fori_loop(0, rounds, one_round, (state, jnp.nan, 0.0))
+    state, *info = jax.lax.fori_loop(0, rounds, one_round, (state, jnp.array(jnp.nan), 0.0))
     return state, PartitionInfo(*info)
 
 

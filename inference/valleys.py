@@ -92,9 +92,11 @@ class Landscape:
             return attached
         if not (crossing & self.close).any():
             return 0.0
+        if small.sum() < min(NEIGHBOURS, FRINGE_SHARE * large.sum()):
+            return attached
         whole = _profile(self.table[small], self.table[large])
         if small.sum() < FRINGE_SHARE * large.sum() and contrast > FRINGE_CONTRAST:
-            return attached if whole.level > 0.5 * LEAST_LEVEL or small.sum() < NEIGHBOURS else 0.0
+            return attached if whole.level > 0.5 * LEAST_LEVEL else 0.0
         # Two Gaussians may overlap further, if their outer flanks lack a flat top's sharp edges.
         gaussian = small.sum() >= GAUSSIAN_ROWS and abs(whole.skew) < GAUSSIAN_SKEW
         evenness = whole.level / (GAUSSIAN_LEVEL if gaussian else LEAST_LEVEL)

@@ -10,6 +10,7 @@ import numpy as np
 from wmm.models import basis_gp, exact_gp, normal_wishart, partition
 from wmm.models.arrays import Array
 from wmm.models.basis_gp import Basis
+from wmm.models.kernels import bumps
 from wmm.models.normal_wishart import Statistics
 from wmm.models.priors import HyperPrior, Hypers, constrain
 from wmm.models.warp import Warp
@@ -93,3 +94,13 @@ def warp_posterior(target: Target, hypers: Hypers, latent: Array) -> Warp:
         return exact_gp.condition(*shared)
     fitted = basis_gp.weight_posterior(*shared, target.basis)
     return basis_gp.averaged(hypers.kernel, hypers.noise, target.basis, fitted)
+
+
+def warp_covariance(target: Target, warp: Warp, points: Array) -> Array:
+    """The joint covariance of new rows at (n, latent) points, under `warp_posterior`'s result."""
+    if target.basis is None:
+        return warp.covariance(points)
+    # What the basis misses of the kernel is independent from row to row.
+    white = bumps(points, target.basis.centres) @ target.basis.whitener
+    missed = (bumps(points, points) - white @ white.T) * (1 - jnp.eye(len(points)))
+    return warp.covariance(points) - warp.kernel.rbf * missed

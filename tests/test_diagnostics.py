@@ -6,7 +6,7 @@ from wmm import diagnostics
 from wmm.inference.pipeline import Account
 from wmm.inference.recording import Trace
 
-ACCOUNT = Account("basis", 1, 64, 0.0, 10, 0, False, 0)
+ACCOUNT = Account("basis", 1, 64, 0.0, 10, 0, False, 0, 0)
 
 
 def trace(chains=2, draws=300, **changes):

@@ -79,10 +79,10 @@ def diagnose(trace: Trace, account: Account) -> Diagnostics:
             f"Another answer, with {account.rival_clusters} cluster(s), has about as much evidence and "
             "the chains never visited it: compare a few seeds, and rely only on what they share."
         )
-    if divergences > MOST_DIVERGING:
-        doubts.append(f"{divergences:.0%} of the trajectories diverged: raise n_warmup.")
     agreed = f"The chains agree (R-hat at most {r_hat:.3f}, at least {ess:.0f} effective draws)."
     verdict = " ".join(doubts) or agreed
+    if account.disputed_rows and not doubts:
+        verdict += f" They differ on {account.disputed_rows} row(s) at the edges of clusters."
     if account.method == "variational":
         verdict += (
             " The chains saw a subsample; variational steps carried their answer to all rows."
@@ -129,6 +129,8 @@ def _doubts(trace: Trace, table: pd.DataFrame) -> list[str]:
             f"The chains agree but explore {IN_WORDS[table.quantity[worst]]} slowly "
             f"({table.ess[worst]:.0f} effective draws): raise n_draws."
         ]
+    if trace.diverging.mean() > MOST_DIVERGING:
+        return [f"{trace.diverging.mean():.0%} of the trajectories diverged: raise n_warmup."]
     return []
 
 

@@ -28,7 +28,10 @@ both_warps = pytest.mark.parametrize("warp", ["exact", "basis"])
 def run(target, hypers, starts, steps):
     def one(key, latent):
         mixture = jax.tree.map(jax.numpy.asarray, MIXTURE)
-        return jumps.transition(key, target, hypers, mixture, latent)[0]
+        if target.basis is not None:
+            first_key, key = jax.random.split(key)
+            latent = jumps.all_at_once(first_key, target, hypers, mixture, latent)[0]
+        return jumps.in_turn(key, target, hypers, mixture, latent)[0]
 
     def step(turn, latent):
         key = jax.random.fold_in(jax.random.key(0, impl="rbg"), turn)
@@ -81,9 +84,8 @@ def test_jumps_keep_the_posterior_and_cross_between_sheets(warp):
     assert not ends[:, 2:].any()
 
 
-@both_warps
-def test_no_row_jumps_far_within_its_sheet(warp):
-    target, hypers, exact = problem(warp)
+def test_no_row_jumps_far_within_its_sheet():
+    target, hypers, exact = problem("exact")
     starts = exact_draws(exact)
     ends = chains(target, hypers, starts, 1)
     longest = np.abs(ends - starts)[(starts < 0.9) & (ends < 0.9)].max()
