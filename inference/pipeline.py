@@ -188,7 +188,9 @@ class _Fit:
         affordable = WORK / _work(chains[0])
         most = self.plan.n_draws or int(np.clip(affordable, FEWEST_DRAWS, MOST_DRAWS))
         goal, chunk = self.plan.n_draws or FEWEST_DRAWS, int(np.clip(affordable / 80, 2, 25))
-        runs = self.workers.map(partial(record, recorder, min(goal, 4)), chains)
+        # Measuring a draw costs about as much as a cheap sweep.
+        thinning = 2 if affordable > 2 * FEWEST_DRAWS else 1
+        runs = self.workers.map(partial(record, recorder, min(goal, 4), thinning), chains)
         checked = 0
         while (done := len(runs[0].states)) < most and self.has_time(0.85):
             if done >= goal:
@@ -199,7 +201,7 @@ class _Fit:
                 )
                 checked, goal = done, min(most, int(1.25 * goal))
             self.workers.report("Sampling", 0.65 + 0.3 * done / (done + 0.5 * (most - done)))
-            task = partial(record, recorder, min(chunk, goal - done))
+            task = partial(record, recorder, min(chunk, goal - done), thinning)
             later = self.workers.map(task, [run.chain for run in runs])
             runs = [run.extended(more) for run, more in zip(runs, later, strict=True)]
         return runs

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from scipy.special import logsumexp
 
-from wmm.inference.chain import Chain, sample
+from wmm.inference.chain import Chain, SweepInfo, sample
 from wmm.inference.linearise import hyperparameters
 from wmm.inference.partitions import by_size, count_clusters, evenly, rand_index
 from wmm.inference.predictive import Frozen, freeze, predict, predictor
@@ -16,7 +16,6 @@ from wmm.inference.valleys import Landscape
 from wmm.models.joint import State
 
 PROBES = 4
-THINNING = 2
 
 
 class Trace(NamedTuple):
@@ -87,9 +86,13 @@ def recorder_for(chain: Chain, landscape: Landscape | None, rng: np.random.Gener
     return Recorder(landscape, core, clusters[core], table[probes], frozen)
 
 
-def record(recorder: Recorder, draws: int, chain: Chain) -> Run:
+def record(recorder: Recorder, draws: int, thinning: int, chain: Chain) -> Run:
     """Make and measure `draws` more draws."""
-    chain, states, info = sample(chain, draws, THINNING)
+    return measure_draws(recorder, *sample(chain, draws, thinning))
+
+
+def measure_draws(recorder: Recorder, chain: Chain, states: list[State], info: SweepInfo) -> Run:
+    """The run that the chain's `states` make. This advances the chain's generator in place."""
     clusters, noises, densities = [], [], []
     for state in states:
         clusters.append(clusters_of(replace(chain, state=state), recorder.landscape))

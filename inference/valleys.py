@@ -16,7 +16,7 @@ from wmm.inference.partitions import by_size, centres_of, evenly, least_size
 from wmm.models.arrays import Array
 
 NEIGHBOURS = 10
-MOST_ROWS = 1200
+MOST_ROWS = 1024
 MOST_COLUMNS = 40
 PATCHES, PATCH_SIZES = 8, (15, 40)  # places along a border, and rows a side at each
 LEAST_LEVEL = 0.5  # of the density on the border, over that on the lower side

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.cluster import DBSCAN
 from sklearn.neighbors import NearestNeighbors
 
 from wmm.inference.search import SEARCH_ROWS
@@ -108,10 +109,14 @@ def missed_groups_first(table: np.ndarray) -> np.ndarray:
         return order
     neighbours = NearestNeighbors(n_neighbors=3, algorithm="brute").fit(table[:sample])
     gaps = neighbours.kneighbors(table[sample:SURVEY_ROWS])[0][:, -1]
-    limit = 2 * np.quantile(gaps, 0.9)
-    remote = sample + np.flatnonzero(gaps > limit)[:2000]
-    if len(remote) > 10:
-        reach = NearestNeighbors(n_neighbors=10).fit(table[remote]).kneighbors()[0][:, -1]
-        chosen = remote[reach < gaps[remote - sample] / 3][: SEARCH_ROWS - sample]
-        order = np.concatenate([order[:sample], chosen, np.setdiff1d(order[sample:], chosen)])
-    return order
+    limit = 2 * np.quantile(gaps, 0.9) + 1e-9
+    remote = np.flatnonzero(gaps > limit)[:5000]
+    if not len(remote):
+        return order
+    groups = DBSCAN(eps=limit / 2, min_samples=10).fit_predict(table[sample + remote])
+    # The long tail of a sampled cluster is remote too, but reaches all the way back to the limit.
+    apart = pd.Series(gaps[remote]).groupby(groups).transform("min").to_numpy() > 1.5 * limit
+    turns = pd.Series(groups).groupby(groups).cumcount().to_numpy()
+    wanted = np.flatnonzero(apart & (groups >= 0) & (turns < 24))
+    chosen = sample + remote[wanted[np.argsort(turns[wanted])][: SEARCH_ROWS - sample]]
+    return np.concatenate([order[:sample], chosen, np.setdiff1d(order[sample:], chosen)])

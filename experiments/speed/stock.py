@@ -104,4 +104,4 @@ def time_to_index(
                 began = time.process_time() - seconds
                 if reached >= index or seconds > limit:
                     break
-    return {"seconds": min(seconds, limit), "index": reached, "sweeps": len(history)}
+    return {"time": seconds, "adjusted_rand": reached, "sweeps": len(history)}

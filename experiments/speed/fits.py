@@ -1,0 +1,82 @@
+"""Whole fits and predictions, timed as a user meets them."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.mixture import BayesianGaussianMixture
+
+from experiments import methods
+from experiments.bent import BentMixture, Case
+from experiments.data import Dataset
+from experiments.runner import Row
+from wmm import WarpedMixture
+
+
+def timed(action: Callable[..., object], *arguments: object) -> float:
+    """The seconds that `action` takes."""
+    began = time.perf_counter()
+    action(*arguments)
+    return time.perf_counter() - began
+
+
+def generated(rows: int, columns: int) -> Dataset:
+    """Four curves that wind through all the columns."""
+    rng = np.random.default_rng(7)
+    table, labels = BentMixture.random(Case(columns, 4, 1), rng).sample(rows, rng)
+    return Dataset(f"{rows}x{columns}", table, labels, np.arange(rows) % 10, False)
+
+
+def fit(source: Callable[[], Dataset], settings: dict[str, Any]) -> Row:
+    """A fit, compilation included, and how fast it then scores new rows."""
+    dataset, model = source(), WarpedMixture(random_state=0, **settings)
+    seconds = timed(model.fit, dataset.table)
+    rows = model.sample(50_000 if model.method_ == "variational" else 2_000)[0]
+    rate = len(rows) / timed(model.annotate, rows)
+    row = {"time": seconds, "rows_a_second": rate, "path": model.method_}
+    return row | methods.account(model) | methods.agreement(dataset.labels, model.labels_)
+
+
+def held_out(dataset: Dataset, settings: dict[str, Any]) -> Row:
+    """A fit on eight of the ten folds, scored on the other two."""
+    train, model = dataset.folds >= 2, WarpedMixture(random_state=0, **settings)
+    row = {"time": timed(model.fit, dataset.table[train])}
+    row["log_density"] = model.score(dataset.table[~train])
+    row["rows_a_second"] = 2_000 / timed(model.annotate, model.sample(2_000)[0])
+    return row | methods.account(model) | methods.agreement(dataset.labels[train], model.labels_)
+
+
+def bayesian_mixture(source: Callable[[], Dataset]) -> Row:
+    """scikit-learn's variational mixture of 20 components, with its defaults."""
+    dataset, began = source(), time.perf_counter()
+    labels = BayesianGaussianMixture(n_components=20, random_state=0).fit_predict(dataset.table)
+    return {"time": time.perf_counter() - began} | methods.agreement(dataset.labels, labels)
+
+
+def command(table: Path) -> Row:
+    """``wmm fit`` with all its outputs, first with an empty compilation cache and then again."""
+    with tempfile.TemporaryDirectory() as folder:
+        words = [sys.executable, "-m", "wmm", "fit", str(table), "--truth", "label", "--overwrite"]
+
+        def run() -> None:
+            environment = os.environ | {"XDG_CACHE_HOME": folder}
+            subprocess.run(
+                [*words, "--out", f"{folder}/out"], env=environment, check=True, capture_output=True
+            )
+
+        return {"time": timed(run), "warm_time": timed(run)}
+
+
+def sketch(script: Path, table: Path) -> Row:
+    """The NumPy sketch of the search: one chain at one latent dimension."""
+    began = time.perf_counter()
+    line = subprocess.check_output([sys.executable, script, table], text=True)
+    index = float(re.findall(r"ARI=(\S+)", line)[0])
+    return {"time": time.perf_counter() - began, "adjusted_rand": index}

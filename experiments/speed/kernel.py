@@ -1,0 +1,32 @@
+"""The exact log likelihood and its gradient, against the LAPACK calls that it cannot avoid."""
+
+import timeit
+from collections.abc import Callable
+
+import jax
+import numpy as np
+from scipy.linalg import lapack
+
+from experiments.runner import Row
+from wmm.inference.runtime import compiled
+from wmm.models import exact_gp
+from wmm.models.kernels import Kernel
+
+
+def measure(rows: int) -> Row:
+    """The best of several timings of each. Run it on one core, as a chain has."""
+    rng = np.random.default_rng(0)
+    kernel, noise, mask = Kernel(*np.ones(3)), np.array(0.01), np.ones(rows)
+    points, outputs = rng.normal(size=(2, rows, 2))
+    ours = compiled(jax.value_and_grad(exact_gp.log_likelihood, (0, 1, 2)))
+    matrix = np.asfortranarray(compiled(exact_gp.covariance)(kernel, noise, points, mask))
+
+    def best(action: Callable[[], object]) -> float:
+        return min(timeit.repeat(action, number=1, repeat=30))
+
+    return {
+        "time": best(lambda: ours(kernel, noise, points, outputs, mask)),
+        "lapack_time": best(
+            lambda: lapack.dpotri(lapack.dpotrf(matrix, lower=1)[0], lower=1, overwrite_c=1)
+        ),
+    }
