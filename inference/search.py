@@ -31,6 +31,7 @@ WARP_MARGIN = 10.0  # about the error of the evidence: a warp must win by more, 
 ROUNDS = ((8,), (10, 14), (20, 30))  # the windows of each round of a race
 CHALLENGES = 4
 FIRST_DIM_AT_MOST = 4
+PROMISING = 0.1  # nats a row behind the best new start
 HOPELESS = 2.0  # nats a row behind the leader, at which a model leaves the race
 BUDGET = 0.45  # the search's share of a time limit
 
@@ -114,6 +115,11 @@ class Search:
         jobs = zip(recipes, self.rng.spawn(len(recipes)), strict=True)
         pool = self.workers.map(partial(_start, self.problem), jobs, until=0.6 * BUDGET)
         self.cut_short |= len(pool) < len(recipes)
+        if self.finalists:
+            # Challengers of a new dimension would cost a compilation, which they must earn first.
+            bar = max(map(score, pool)) - PROMISING * len(self.problem.table)
+            known = {chain.latent_dim for chain in self.finalists}
+            pool = [chain for chain in pool if chain.latent_dim in known or score(chain) > bar]
         pool += running
         for windows, count in zip(ROUNDS, survivors, strict=False):
             pool = self._leaders(pool, count)

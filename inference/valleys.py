@@ -20,7 +20,7 @@ MOST_ROWS = 1024
 MOST_COLUMNS = 40
 PATCHES, PATCH_SIZES = 8, (15, 40)  # places along a border, and rows a side at each
 LEAST_LEVEL = 0.5  # of the density on the border, over that on the lower side
-GAUSSIAN_LEVEL, GAUSSIAN_ROWS, GAUSSIAN_SKEW = 0.85, 80, 0.15
+GAUSSIAN_LEVEL, GAUSSIAN_ROWS, GAUSSIAN_SKEW, GAUSSIAN_KURTOSIS = 0.85, 80, 0.15, 2.5
 MOST_CONTRAST = 2.5  # between the two sides' spacings
 FRINGE_SHARE, FRINGE_CONTRAST = 0.2, 1.25
 
@@ -98,7 +98,7 @@ class Landscape:
         if small.sum() < FRINGE_SHARE * large.sum() and contrast > FRINGE_CONTRAST:
             return attached if whole.level > 0.5 * LEAST_LEVEL else 0.0
         # Two Gaussians may overlap further, if their outer flanks lack a flat top's sharp edges.
-        gaussian = small.sum() >= GAUSSIAN_ROWS and abs(whole.skew) < GAUSSIAN_SKEW
+        gaussian = small.sum() >= GAUSSIAN_ROWS and whole.gaussian
         evenness = whole.level / (GAUSSIAN_LEVEL if gaussian else LEAST_LEVEL)
         if evenness < 1 or max(contrast, 1 / contrast) > MOST_CONTRAST:
             return 0.0
@@ -122,7 +122,7 @@ class _Profile(NamedTuple):
     """Two sets of rows, seen along Fisher's discriminant."""
 
     level: float  # the least density between them, over the lower of their peaks
-    skew: float  # of each towards the other, on average
+    gaussian: bool  # whether they are neither skewed towards each other nor flat-topped
 
 
 def _profile(first: np.ndarray, second: np.ndarray) -> _Profile:
@@ -140,5 +140,8 @@ def _profile(first: np.ndarray, second: np.ndarray) -> _Profile:
     offsets = np.linspace(0, gap, 13)[:, None] - np.concatenate([left, right + gap])
     density = np.exp(-0.5 * (offsets / width) ** 2).sum(1) + 1e-300
     peaks = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
-    skew = ((left / spreads[0]) ** 3).mean() - ((right / spreads[1]) ** 3).mean()
-    return _Profile(float((density / peaks).min()), float(skew / 2))
+    left, right = left / spreads[0], right / spreads[1]
+    skew, kurtosis = ((left**3).mean() - (right**3).mean()) / 2, np.mean(np.r_[left, right] ** 4)
+    return _Profile(
+        (density / peaks).min(), abs(skew) < GAUSSIAN_SKEW and kurtosis > GAUSSIAN_KURTOSIS
+    )

@@ -21,6 +21,6 @@ def quietly(table, **settings):
 @functools.cache
 def curves():
     """Three noisy curves in units far from one, their labels, and a fit with the defaults."""
-    table, truth = datasets.semicircles(190, noise=0.04)
+    table, truth = datasets.semicircles(190, noise=0.015)
     table = table * [30.0, 0.2] + [1000.0, -5.0]
     return table, truth, quietly(table)

@@ -24,7 +24,7 @@ def test_curves_are_found_with_a_good_verdict():
 
 def test_the_density_integrates_to_one_and_matches_a_histogram_of_samples():
     table, _, model = curves()
-    margin, cells, bins, count = 0.15 * np.ptp(table, axis=0), 120, 12, 4000
+    margin, cells, bins, count = 0.15 * np.ptp(table, axis=0), 144, 12, 4000
     edges = np.linspace(table.min(0) - margin, table.max(0) + margin, cells + 1).T
     middles = (edges[:, 1:] + edges[:, :-1]) / 2
     grid = np.stack(np.meshgrid(*middles, indexing="ij"), -1).reshape(-1, 2)
@@ -65,7 +65,7 @@ def test_a_row_gets_the_same_answer_alone_or_among_others(method):
 def test_the_map_leads_back_to_the_rows():
     table, _, model = curves()
     errors = (model.inverse_transform(model.embedding_) - table) / [30.0, 0.2]
-    assert np.sqrt((errors**2).sum(1).mean()) < 0.05  # the noise across the curves is 0.04
+    assert np.sqrt((errors**2).sum(1).mean()) < 0.02  # the noise across the curves is 0.015
     assert model.map_.shape == (len(table), 2)
 
 
@@ -129,7 +129,10 @@ def test_a_fit_cut_short_says_so_and_still_answers():
 def test_every_method_gives_the_same_answer(method):
     table, truth, model = curves()
     other = quietly(table, method=method, latent_dim=1, n_warmup=100, n_draws=30)
-    held_out = wmm.datasets.semicircles(400, noise=0.04, random_state=1)[0] * [30, 0.2] + [1000, -5]
+    held_out = wmm.datasets.semicircles(400, noise=0.015, random_state=1)[0] * [30, 0.2] + [
+        1000,
+        -5,
+    ]
     assert other.method_ == method
     assert adjusted_rand_score(truth, other.labels_) > 0.95
     assert other.score(held_out) == pytest.approx(model.score(held_out), abs=0.1)

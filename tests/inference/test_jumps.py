@@ -94,7 +94,7 @@ def test_no_row_jumps_far_within_its_sheet():
 
 def test_the_grid_notices_a_jump_without_its_proposal_ratio(monkeypatch):
     propose, (target, hypers, exact) = jumps.propose, problem("basis")
-    monkeypatch.setattr(jumps, "propose", lambda *given: (propose(*given)[0], 0.0))
+    monkeypatch.setattr(jumps, "propose", lambda *given: (propose(*given)[0], 0 * given[-1][:, 0]))
     # A new function, since the compilation of `run` itself is cached.
     ends = compiled(lambda *given: run(*given))(target, hypers, exact_draws(exact), 6)
     assert p_value(ends, exact) < DAMNING

@@ -113,7 +113,7 @@ def missed_groups_first(table: np.ndarray) -> np.ndarray:
     remote = np.flatnonzero(gaps > limit)[:5000]
     if not len(remote):
         return order
-    groups = DBSCAN(eps=limit / 2, min_samples=10).fit_predict(table[sample + remote])
+    groups = DBSCAN(eps=limit, min_samples=6).fit_predict(table[sample + remote])
     # The long tail of a sampled cluster is remote too, but reaches all the way back to the limit.
     apart = pd.Series(gaps[remote]).groupby(groups).transform("min").to_numpy() > 1.5 * limit
     turns = pd.Series(groups).groupby(groups).cumcount().to_numpy()
