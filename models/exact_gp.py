@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from wmm.models.arrays import Array
 from wmm.models.kernels import Kernel, bumps, bumps_pullback
-from wmm.models.linalg import inverse_root, log_diagonal
+from wmm.models.linalg import inverse_root, log_diagonal, times_transpose
 from wmm.models.warp import Warp
 
 
@@ -32,7 +32,7 @@ def _with_gradient(
     """The value, and the gradient from ∂/∂K = ½ (K⁻¹ Y Yᵀ K⁻¹ − D K⁻¹)."""
     columns = outputs.shape[1]
     root = inverse_root(covariance(kernel, noise, points, mask))
-    inverse = root @ root.T
+    inverse = times_transpose(root)
     solved = inverse @ outputs
     value = columns * (log_diagonal(root) - 0.5 * mask.sum() * jnp.log(2 * jnp.pi))
     value -= 0.5 * ((outputs.T @ root) ** 2).sum()

@@ -13,12 +13,31 @@ from jax.scipy.linalg import solve_triangular
 
 from wmm.models.arrays import Array
 
+WHOLE = 256  # larger matrices are halved
 UNROLLED = 3  # loops over at most this many columns fuse with what surrounds them
 
 
 def inverse_root(matrix: Array) -> Array:
     """The upper triangular U with U Uᵀ = matrix⁻¹; NaN unless the matrix is positive definite."""
-    return invert_triangle(_cholesky(matrix).mT)
+    if matrix.ndim > 2 or len(matrix) <= WHOLE:
+        return invert_triangle(_cholesky(matrix).mT)
+    # Halving turns most of the work into matrix products, and skips the zero corner.
+    half = len(matrix) // 2
+    first = inverse_root(matrix[:half, :half])
+    shared = matrix[half:, :half] @ first
+    second = inverse_root(matrix[half:, half:] - shared @ shared.T)
+    corner = -first @ (shared.T @ second)
+    return jnp.block([[first, corner], [jnp.zeros_like(corner.T), second]])
+
+
+def times_transpose(upper: Array) -> Array:
+    """U Uᵀ for an upper triangular matrix, skipping its zero corner if it is large."""
+    if len(upper) <= WHOLE:
+        return upper @ upper.T
+    half = len(upper) // 2
+    corner, second = upper[:half, half:], upper[half:, half:]
+    first, across = times_transpose(upper[:half, :half]) + corner @ corner.T, corner @ second.T
+    return jnp.block([[first, across], [across.T, times_transpose(second)]])
 
 
 def invert_triangle(upper: Array) -> Array:
