@@ -25,6 +25,7 @@ from wmm.models.normal_wishart import NormalWishart
 
 WEAKEST = 1e-6  # the least share of a warp's feature that the data must pin down
 MOST_DEFORMATIONS = 256
+COLUMNS_AT_ONCE = 8
 MOST_DIRECTIONS = 192
 
 
@@ -149,9 +150,9 @@ def _for_latent(target: Target, references: list[_Reference]) -> tuple[LatentMet
     absorbed, total = np.zeros((space.shape[1],) * 2), 0.0
     for features, slopes, _, _, affine in references:
         changes = [np.tensordot(affine, moves, ([0, 1], [0, 1]))]
-        changes += [
-            features.T @ np.einsum("nq,nqm->nm", s, moves) for s in slopes.transpose(2, 0, 1)
-        ]
+        for first in range(0, slopes.shape[2], COLUMNS_AT_ONCE):
+            pushes = slopes[..., first : first + COLUMNS_AT_ONCE].mT @ moves
+            changes.append((features.T @ pushes.reshape(rows, -1)).reshape(-1, space.shape[1]))
         change = np.vstack(changes)
         absorbed += change.T @ change
         total += ((blocks.mT @ affine) ** 2).sum()
