@@ -7,6 +7,7 @@ machine, and the same work gives the same result wherever it runs.
 import copy
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from wmm.models.basis_gp import Basis
 from wmm.models.joint import State, Target
 
 TARGET_ACCEPTANCE = 0.78
+SWEEP_WORK = 2e8  # steps × `Chain.work`, beyond which a sweep is cut to its essentials
 REFERENCES = 6  # states over which the held metric is averaged
 SPARE_SLOTS = 6  # with fewer empty slots than this, the sticks' truncation could start to matter
 
@@ -67,6 +69,15 @@ class Chain:
         return None if latent is None else np.asarray(latent)[: self.rows]
 
     @property
+    def work(self) -> float:
+        """What a gradient costs, in rows × basis²."""
+        rows, columns = self.target.table.shape
+        if self.basis is None:
+            return rows * 8 * (columns + 8) ** 2
+        size = 0.7 * rows if self.target.basis is None else len(self.basis.centres)
+        return rows * size * (size + columns / 2 + 2 * self.basis.centres.shape[1] ** 2)
+
+    @property
     def latent_dim(self) -> int | None:
         """Q, or None without a warp."""
         latent = self.state.position.latent
@@ -92,7 +103,7 @@ UNWARPED = Pace(1.6, 3, 2)
 
 
 def retuned(chain: Chain, states: Sequence[State], size: int | None = None) -> tuple[Chain, float]:
-    """`chain` with a basis of `size` and a metric made for `states`, and `metric.build`'s entropy."""
+    """`chain` with a basis of `size` and a metric for `states`, and `metric.build`'s entropy."""
     target, basis, rng = chain.target, chain.basis, copy.deepcopy(chain.rng)
     if basis is not None:
         points = np.vstack([np.asarray(state.position.latent)[: chain.rows] for state in states])
@@ -118,7 +129,7 @@ def warm_up(chain: Chain, windows: Sequence[int], pace: Pace, size: int | None =
             chain, states, log_joints = _adapt(chain, sweeps, pace)
         later = slice(len(states) // 3, None, 1 + len(states) // 24)
         local = [linearise(chain.target, state, chain.basis).entropy for state in states[later]]
-    except (np.linalg.LinAlgError, FloatingPointError):
+    except ValueError:  # from a factorisation of a matrix that is indefinite or not finite
         return replace(chain, evidence=-math.inf)
     evidence = float(np.mean(log_joints[later]) + np.mean(local) + entropy)
     return replace(chain, evidence=evidence if math.isfinite(evidence) else -math.inf)
@@ -126,13 +137,15 @@ def warm_up(chain: Chain, windows: Sequence[int], pace: Pace, size: int | None =
 
 def fix_tuning(chain: Chain, sweeps: int) -> Chain:
     """Settle on the basis, metric and step size that sampling will hold, in 2 × `sweeps` sweeps."""
-    references = []
-    for _ in range(REFERENCES if chain.basis is not None else 1):
-        # The labels are held so that no row lies in different sheets in different references.
-        chain, _ = retuned(chain, [chain.state])
-        chain = _adapt(chain, 1 + sweeps // REFERENCES, Pace(5.0, 16, 0))[0]
-        references.append(chain.state)
-    return _adapt(retuned(chain, references)[0], sweeps, SAMPLING)[0]
+    references, held = [], Pace(5.0, 16, 0)
+    # If a factorisation fails, the chain keeps the last metric that it had.
+    with suppress(ValueError):
+        for _ in range(REFERENCES if chain.basis is not None else 1):
+            # The labels are held so that no row lies in different sheets in different references.
+            chain = _adapt(retuned(chain, [chain.state])[0], 1 + sweeps // REFERENCES, held)[0]
+            references.append(chain.state)
+        chain = retuned(chain, references)[0]
+    return _adapt(chain, sweeps, SAMPLING)[0]
 
 
 def sample(chain: Chain, draws: int, thinning: int) -> tuple[Chain, list[State], SweepInfo]:
@@ -166,6 +179,8 @@ def _sweep(chain: Chain, pace: Pace) -> tuple[Chain, SweepInfo]:
     """Move the partition, then the position. This advances the chain's generator in place."""
     assert chain.metric is not None
     rng, target, state = chain.rng, chain.target, chain.state
+    if (affordable := max(8, int(SWEEP_WORK / chain.work))) < pace.most_steps:
+        pace = Pace(pace.trajectory, affordable, min(pace.partition_rounds, 1))
     of_partition = PartitionInfo(np.array(np.nan), np.array(np.nan))
     if pace.partition_rounds:
         if chain.latent_dim is None:

@@ -76,7 +76,9 @@ class Ensemble(NamedTuple):
             # With very few degrees of freedom a chi-square draw can round to zero.
             radii = np.sqrt(dof[owners] / np.maximum(rng.chisquare(dof[owners]), 1e-12))
             white = rng.standard_normal((size, means.shape[1])) * radii[:, None]
-            points = means[owners] + np.einsum("nq,nqr->nr", white, np.linalg.inv(roots)[owners])
+            points = means[owners]
+            for owner in np.unique(owners):
+                points[owners == owner] += white[owners == owner] @ np.linalg.inv(roots[owner])
             mean, variance = _warp_at(draw, points)
             rows.append(mean + np.sqrt(variance) * rng.standard_normal(mean.shape))
             shares = self.translations[index, owners]
@@ -101,11 +103,11 @@ class Ensemble(NamedTuple):
         if warped is not None:
             slopes = _moments(warped.warp, pad(means, BATCH))[2][: len(means)]
             spreads, noise = np.asarray(slopes).mT @ spreads, float(warped.warp.noise)
-        variances = np.linalg.svd(spreads, compute_uv=False) ** 2
-        clear = variances > np.maximum(CLEAR_OF_NOISE * noise, CLEAR_OF_LONGEST * variances[:, :1])
         shares = self.translations[self.reference]
         shares = weights[:, None] * shares[shares.any(1)] + 1e-300
-        return np.maximum(np.round(clear.sum(1) @ shares / shares.sum(0)), 1).astype(int)
+        return np.maximum(
+            np.round(clear_dimensions(spreads, noise) @ shares / shares.sum(0)), 1
+        ).astype(int)
 
     def renumbered(self, order: np.ndarray) -> "Ensemble":
         """The ensemble with only the clusters in `order`, numbered as they come."""
@@ -124,6 +126,13 @@ def from_predictors(
         np.stack([translation(labels, summary, slots) for labels in components]),
         int(np.argmin([variation_of_information(labels, summary) for labels in components])),
     )
+
+
+def clear_dimensions(spreads: np.ndarray, noise: float) -> np.ndarray:
+    """How many eigenvalues of each of (n, columns, latent) J Σ^(1/2), squared, stand clear."""
+    variances = np.linalg.svd(spreads, compute_uv=False) ** 2
+    least = np.maximum(CLEAR_OF_NOISE * noise, CLEAR_OF_LONGEST * variances[:, :1])
+    return (variances > least).sum(1)
 
 
 def _uniform(count: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from wmm.models.basis_gp import Basis
 
 JITTER = 1e-9
 MOST_CANDIDATES = 1500
-# Points drift after the basis is fixed, so it also covers their surroundings, as far as its size allows.
+# Points drift after the basis is fixed, so it covers their surroundings too, as its size allows.
 MARGINS, IMPORTANCE = (0.15, 0.5, 1.5), (0.3, 1e-2, 1e-5)
 
 

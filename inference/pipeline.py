@@ -12,6 +12,7 @@ import numpy as np
 from wmm.inference import restarts, variational
 from wmm.inference.chain import SETTLING, Chain, fix_tuning, warm_up
 from wmm.inference.ensemble import Ensemble, from_predictors
+from wmm.inference.guesses import absorb_strays
 from wmm.inference.partitions import (
     by_size,
     count_clusters,
@@ -35,7 +36,7 @@ WORK = 2e9  # draws × rows × basis², at which a chain gives up waiting for a 
 STUCK = 0.6  # HMC's acceptance rate
 KEPT_DRAWS = 32  # how many draws predict new rows
 LOST = 40.0  # nats below the best chain at which another is in a clearly worse mode
-RIVALRY = 3.0  # nats within which a mode that the chains never visit puts the answer in doubt
+RIVALRY = 5.0  # nats within which a mode that the chains never visit puts the answer in doubt
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,8 @@ class Account(NamedTuple):
     method: str
     latent_dim: int  # zero without a warp
     basis_size: int  # zero unless a finite basis is used
-    evidence: float
-    starts: int
-    failures: int  # starts that failed numerically, and chains left out
+    failures: int  # starts that failed numerically
+    lost_chains: int  # left out because they failed, or ended in a clearly worse mode
     cut_short: bool
     rival_clusters: int  # in a mode of like evidence that the chains never visited; else zero
     disputed_rows: int  # whose cluster differs between the chains, most of the time
@@ -87,25 +87,27 @@ def infer(
     fit = _Fit(plan, workers, rng, landscape if plan.join else None, search.cut_short)
     winner = fit.settle(search.finalists, problem.head(MOST_ROWS) if is_variational else problem)
     winner, size = fit.choose_warp(winner, "basis" if is_variational else plan.method)
-    runs = fit.sample(winner, fit.warm_chains(winner, size))
+    runs = fit.sample(winner, fit.warm_chains(winner, size), 0.7 if is_variational else 0.85)
 
     clusters = np.stack([run.clusters for run in runs])
     summary = summarise(clusters.reshape(-1, winner.rows))
+    if plan.join:
+        summary = absorb_strays(problem.table[: winner.rows], summary)
     if is_variational:
         kept, ensemble = np.zeros(0, int), fit.refine(runs[0], problem.table)
     else:
-        kept = evenly(
-            clusters.shape[1], max(1, KEPT_DRAWS // len(runs) // (1 + winner.rows // 2500))
-        )
+        # Each kept draw labels every row, and under the exact GP holds a rows × rows matrix.
+        is_dense = winner.latent_dim is not None and winner.target.basis is None
+        dearness = 1 + winner.rows // (400 if is_dense else 2500)
+        kept = evenly(clusters.shape[1], max(1, KEPT_DRAWS // len(runs) // dearness))
         ensemble = fit.keep(runs, kept, summary)
     uses_basis = winner.target.basis is not None
     account = Account(
         "variational" if is_variational else "basis" if uses_basis else "exact",
         winner.latent_dim or 0,
         size if uses_basis else 0,
-        max(run.chain.evidence for run in runs),
-        len(search.tried),
-        search.failures + plan.n_chains - len(runs),
+        search.failures,
+        plan.n_chains - len(runs),
         fit.cut_short,
         _rival_clusters(search, clusters.reshape(-1, winner.rows), fit.landscape),
         disputed_rows(clusters, summary),
@@ -131,7 +133,7 @@ class _Fit:
     def windows(
         self, chains: list[Chain], count: int, until: float, size: int | None
     ) -> list[Chain]:
-        """Warm up for `count` tenths of `n_warmup`, a window at a time so that it can be stopped."""
+        """Warm up for `count` tenths of `n_warmup`, in windows between which it can stop."""
         task = partial(
             warm_up, windows=[max(2, self.plan.n_warmup // 10)], pace=SETTLING, size=size
         )
@@ -182,19 +184,19 @@ class _Fit:
         sweeps = max(2, self.plan.n_warmup // 5) if self.has_time(0.65) else 2
         return self.workers.map(partial(fix_tuning, sweeps=sweeps), chains)
 
-    def sample(self, winner: Chain, chains: list[Chain]) -> list[Run]:
+    def sample(self, winner: Chain, chains: list[Chain], until: float) -> list[Run]:
         """Draw `n_draws`, or else until the traces are good enough or the work is used up."""
         recorder = recorder_for(winner, self.landscape, self.rng)
-        affordable = WORK / _work(chains[0])
+        affordable = WORK / chains[0].work
         most = self.plan.n_draws or int(np.clip(affordable, FEWEST_DRAWS, MOST_DRAWS))
-        goal, chunk = self.plan.n_draws or FEWEST_DRAWS, int(np.clip(affordable / 80, 2, 25))
+        goal, chunk = min(most, FEWEST_DRAWS), int(np.clip(affordable / 80, 2, 25))
         # Measuring a draw costs about as much as a cheap sweep.
         thinning = 2 if affordable > 2 * FEWEST_DRAWS else 1
         runs = self.workers.map(partial(record, recorder, min(goal, 4), thinning), chains)
         checked = 0
-        while (done := len(runs[0].states)) < most and self.has_time(0.85):
+        while (done := len(runs[0].states)) < most and self.has_time(until):
             if done >= goal:
-                if self.plan.enough(_stacked(runs)):
+                if self.plan.n_draws is None and self.plan.enough(_stacked(runs)):
                     break
                 runs = self.workers.map(
                     partial(_unstuck, done - checked, self.plan.n_warmup // 5), runs
@@ -209,7 +211,7 @@ class _Fit:
     def keep(self, runs: list[Run], kept: np.ndarray, summary: np.ndarray) -> Ensemble:
         """The ensemble of the `kept` draws of each run."""
         rows, latent_dim = runs[0].chain.rows, runs[0].chain.latent_dim
-        draws = [(run.chain.target, run.states[at]) for run in runs for at in kept]
+        draws = [(run.targets[at], run.states[at]) for run in runs for at in kept]
         components = [by_size(np.asarray(state.labels)[:rows]) for _, state in draws]
         slots = max(map(slots_for, components))
         predictors = [
@@ -226,7 +228,7 @@ class _Fit:
         typical = min(
             evenly(len(run.states), 32), key=lambda at: disagreement(run.clusters[at], summary)
         )
-        chain = replace(run.chain, state=run.states[typical])
+        chain = replace(run.chain, target=run.targets[typical], state=run.states[typical])
         draw, finished = variational.refine(chain, table, self.workers, self.rng)
         self.cut_short |= not finished
         components = np.argmax(predict(draw, table[: chain.rows]).log_terms, axis=1)
@@ -243,15 +245,6 @@ def _unstuck(recent: int, sweeps: int, run: Run) -> Run:
     return run._replace(chain=fix_tuning(run.chain, max(2, sweeps)))
 
 
-def _work(chain: Chain) -> float:
-    """A sweep's cost, in rows × basis²."""
-    rows, columns = chain.target.table.shape
-    if chain.basis is None:
-        return rows * 8 * (columns + 8) ** 2
-    size = 0.7 * rows if chain.target.basis is None else len(chain.basis.centres)
-    return rows * size * (size + columns / 2 + 8 * (chain.latent_dim or 0) ** 2 / 4)
-
-
 def _stacked(runs: list[Run]) -> Trace:
     return jax.tree.map(lambda *parts: np.stack(parts), *(run.trace for run in runs))
 
@@ -261,7 +254,7 @@ def _rival_clusters(search: Search, draws: np.ndarray, landscape: Landscape | No
     best, rows = search.finalists[0], search.finalists[0].rows
     if landscape is not None and len(landscape.table) > rows:
         landscape = Landscape.of(search.problem.table)
-    for rival in search.finalists[1:]:
+    for rival in search.finalists:
         if score(rival) > score(best) - RIVALRY:
             clusters = clusters_of(rival, landscape)
             if min(disagreement(clusters, draw[:rows]) for draw in draws) > 0.1:

@@ -46,7 +46,7 @@ class StudentMixture(NamedTuple):
 
 
 class Frozen(NamedTuple):
-    """Quasi-random standard Student-t points, and uniforms that pick the wide points' components."""
+    """Quasi-random standard Student-t points, and uniforms to pick the wide ones' components."""
 
     local: Array  # (pre-images, points, latent)
     wide: Array  # (points, latent)

@@ -13,7 +13,7 @@ from wmm.inference.partitions import by_size, count_clusters, evenly, rand_index
 from wmm.inference.predictive import Frozen, freeze, predict, predictor
 from wmm.inference.runtime import new_seed
 from wmm.inference.valleys import Landscape
-from wmm.models.joint import State
+from wmm.models.joint import State, Target
 
 PROBES = 4
 
@@ -47,13 +47,14 @@ class Run(NamedTuple):
 
     chain: Chain
     states: list[State]
+    targets: list[Target]  # of each state, since tuning again moves the inducing points
     clusters: np.ndarray  # (draws, rows)
     trace: Trace
 
     def extended(self, later: "Run") -> "Run":
         """This run followed by `later`."""
-        joined = jax.tree.map(lambda *parts: np.concatenate(parts), self[2:], later[2:])
-        return Run(later.chain, self.states + later.states, *joined)
+        joined = jax.tree.map(lambda *parts: np.concatenate(parts), self[3:], later[3:])
+        return Run(later.chain, self.states + later.states, self.targets + later.targets, *joined)
 
 
 def clusters_of(chain: Chain, landscape: Landscape | None) -> np.ndarray:
@@ -106,4 +107,4 @@ def measure_draws(recorder: Recorder, chain: Chain, states: list[State], info: S
         np.array([logsumexp(terms, axis=1) for terms in densities]),
         *map(np.asarray, info),
     )
-    return Run(chain, states, np.array(clusters, np.int16), trace)
+    return Run(chain, states, [chain.target] * len(states), np.array(clusters, np.int16), trace)

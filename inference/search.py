@@ -15,7 +15,9 @@ import numpy as np
 from sklearn.cluster import KMeans
 
 from wmm.inference.chain import RACING, Chain, warm_up
+from wmm.inference.ensemble import clear_dimensions
 from wmm.inference.guesses import absorb_strays, distinct, guess_by_gaps, guess_partitions
+from wmm.inference.linearise import linearise
 from wmm.inference.partitions import by_size, disagreement
 from wmm.inference.restarts import carry, noise_of
 from wmm.inference.starts import Problem, Recipe, start
@@ -94,6 +96,7 @@ class Search:
     def _sharpen(self, real: Problem) -> None:
         """Race again at the real floor, because the raised one can hide flaws in a layout."""
         if self.workers.spent() > BUDGET:
+            self.cut_short = True
             return
         self.workers.report("Lowering the noise", 0.4)
         dim, landscape = self.finalists[0].latent_dim, Landscape.of(real.table)
@@ -176,7 +179,10 @@ class Search:
             yield from (Recipe(labels, dims[at + 1]) for labels in [own, *leading[:2]])
             yield Recipe(self._clean([leader.labels])[0], dims[at + 1], "flat")
         if at > 0 and behind < 3 * WARP_MARGIN:
-            yield from (Recipe(labels, dims[at - 1]) for labels in [own, *leading])
+            # Noise inflates the first guess at the dimension, often by more than one rung.
+            shape = _own_dimension(best)
+            for dim in [dim for dim in dims[:at] if dim in (shape, shape + 1, dims[at - 1])][:2]:
+                yield from (Recipe(labels, dim) for labels in [own, *leading])
         if behind < 3 * WARP_MARGIN:
             changes = [np.where(own == b, a, own) for a, b in landscape.borders(own)[:3]]
             for labels in self._clean([*changes, *self._splits(best, own)]):
@@ -209,6 +215,15 @@ class Search:
 def score(chain: Chain) -> float:
     """The evidence, less the margin by which a warp must win."""
     return chain.evidence - WARP_MARGIN * (chain.latent_dim is not None)
+
+
+def _own_dimension(chain: Chain) -> int:
+    """The dimension of the cluster that a typical row lies in."""
+    rows = linearise(chain.target, chain.state, chain.basis).rows
+    assert rows is not None
+    spreads = np.linalg.cholesky(rows.clusters.scatter / rows.clusters.dof[:, None, None])
+    slopes = np.asarray(rows.slopes)[: chain.rows]
+    return max(1, round(np.median(clear_dimensions(slopes.mT @ spreads[chain.labels], 1.0))))
 
 
 def _alike(first: Recipe, second: Recipe) -> bool:

@@ -61,10 +61,16 @@ class Landscape:
             points = _whitened(np.asarray(latent)[: len(self.table)], labels[: len(self.table)])
             return replace(self, table=points).join(labels)
         groups, owner = labels[: len(self.table)].copy(), np.arange(labels.max() + 1)
+        sizes, least = np.bincount(labels), least_size(len(labels))
         known: dict[tuple[int, int], float] = {}
+
+        def evenness(pair: tuple[int, int]) -> float:
+            has_strays = min(sizes[owner == group].sum() for group in pair) < least
+            return self._evenness(groups == pair[0], groups == pair[1], has_strays)
+
         while True:
             known = {
-                pair: known[pair] if pair in known else self._evenness(*(groups == g for g in pair))
+                pair: known[pair] if pair in known else evenness(pair)
                 for pair in self.borders(groups)
             }
             if max(known.values(), default=0) < 1:
@@ -80,7 +86,7 @@ class Landscape:
         order = np.argsort(-across, kind="stable")[: np.count_nonzero(across)]
         return [divmod(int(cell), size) for cell in order]
 
-    def _evenness(self, one: np.ndarray, other: np.ndarray) -> float:
+    def _evenness(self, one: np.ndarray, other: np.ndarray, has_strays: bool) -> float:
         """At least one if the two sets of rows are one cluster; the higher, the more surely."""
         tail, head = self.edges
         crossing = (one[tail] & other[head]) | (other[tail] & one[head])
@@ -88,7 +94,7 @@ class Landscape:
         contrast = np.median(self.spacing[small]) / np.median(self.spacing[large])
         # Strays and a thin fringe go last, and to the side that they touch most.
         attached = 1 + 1e-3 * crossing.sum() / (NEIGHBOURS * small.sum())
-        if small.sum() < least_size(len(small)):
+        if has_strays:
             return attached
         if not (crossing & self.close).any():
             return 0.0

@@ -15,6 +15,8 @@ from typing import TypeVar, cast
 
 from threadpoolctl import ThreadpoolController
 
+FIRST_FEW = 6  # tasks that run even when compilation has used up the time
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Progress = Callable[[str, float], None]
@@ -54,22 +56,22 @@ class Workers:
     ) -> list[Result]:
         """Run `task` on each item, and return the results in order.
 
-        Once the share `until` of the budget is spent, tasks that have not begun are dropped, so the
-        results may be those of the first few items only.
+        Once the share `until` of the budget is spent, tasks that have not begun are dropped,
+        unless they are among the `FIRST_FEW`.
         """
         if not isinstance(self.executor, ThreadPoolExecutor):
             task = functools.partial(_run, task)
         futures = [self.executor.submit(task, item) for item in items]
-        results: list[Result] = []
         try:
             for future in futures:
-                if results and self.spent() > until:
+                if self.spent() > until:
                     break
-                results.append(future.result())
+                future.result()
+            begun = [future for future in futures[FIRST_FEW:] if not future.cancel()]
+            return [future.result() for future in futures[:FIRST_FEW] + begun]
         finally:
             for future in futures:
                 future.cancel()
-        return results
 
 
 _chosen: ContextVar[Executor | None] = ContextVar("executor", default=None)

@@ -70,7 +70,7 @@ def warp_log_likelihood(target: Target, hypers: Hypers, latent: Array) -> Array:
 
 
 def conditional_log_density(target: Target, state: State) -> Callable[[Position], Array]:
-    """log p(Y, X, partition, hyperparameters) as a function of the position, at `state`'s labels."""
+    """log p(Y, X, partition, hyperparameters) as a function of the position alone."""
     # Without a warp the statistics never change, so they are kept out of the leapfrog loop.
     fixed = cluster_statistics(target, state) if state.position.latent is None else None
 

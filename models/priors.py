@@ -16,6 +16,7 @@ from wmm.models.kernels import Kernel
 from wmm.models.normal_wishart import NormalWishart
 
 SCALARS = ("concentration", "mean_precision", "extra_dof", "spread", "rbf", "linear", "noise")
+COARSE = 3e-3  # a rounding variance: that of about five steps to a standard deviation
 
 
 class LogNormal(NamedTuple):
@@ -120,7 +121,9 @@ def hyper_prior(priors: Priors, latent_dim: int, rounding: np.ndarray) -> HyperP
     """Lay out `priors` for a table whose columns have rounding errors of variance `rounding`."""
     entries = [getattr(priors, name) for name in SCALARS]
     entries += [LogNormal(1.0, priors.axis_log_sd)] * latent_dim
-    entries += [LogNormal(1.0, priors.column_log_sd)] * len(rounding)
+    # All columns share one noise, so a coarse one needs a larger scale, or it would blur the rest.
+    coarseness = np.sqrt(np.maximum(rounding / COARSE, 1)) ** (priors.column_log_sd > 0)
+    entries += [LogNormal(median, priors.column_log_sd) for median in coarseness]
     median, log_sd = np.array(entries, dtype=float).T
     # A weight of exactly zero would have an infinite logarithm and a NaN gradient.
     log_median = np.log(np.maximum(median, 1e-30))

@@ -6,7 +6,7 @@ from wmm import diagnostics
 from wmm.inference.pipeline import Account
 from wmm.inference.recording import Trace
 
-ACCOUNT = Account("basis", 1, 64, 0.0, 10, 0, False, 0, 0)
+ACCOUNT = Account("basis", 1, 64, 0, 0, False, 0, 0)
 
 
 def trace(chains=2, draws=300, **changes):
@@ -46,6 +46,7 @@ SLOW = np.random.default_rng(1).normal(size=(2, 25)).repeat(12, axis=1)
         (trace(log_noise=trace().log_noise + TWO_MODES), ACCOUNT, "disagree about the noise"),
         (trace(log_noise=SLOW), ACCOUNT, "the noise"),
         (trace(chains=1), ACCOUNT, "One chain"),
+        (trace(chains=1), ACCOUNT._replace(lost_chains=1), "worse modes"),
         (trace(draws=3), ACCOUNT, "too few"),
         (trace(diverging=np.full((2, 300), 0.5)), ACCOUNT, "diverged"),
         (trace(), ACCOUNT._replace(cut_short=True), "cut short"),

@@ -70,14 +70,19 @@ def diagnose(trace: Trace, account: Account) -> Diagnostics:
     table, divergences = _mixing(trace), float(trace.diverging.mean())
     r_hat, ess = float(table.r_hat.max(skipna=False)), float(table.ess.min(skipna=False))
     doubts = _doubts(trace, table)
+    if account.lost_chains and len(trace.lp) == 1:
+        doubts = [
+            "The other chains ended in worse modes, so none confirms it: compare a few seeds."
+        ]
     if account.cut_short:
         doubts.insert(
             0, "The fit was cut short, so this is only the best answer so far: give it more time."
         )
     if account.rival_clusters:
         doubts.append(
-            f"Another answer, with {account.rival_clusters} cluster(s), has about as much evidence and "
-            "the chains never visited it: compare a few seeds, and rely only on what they share."
+            f"Another answer, with {account.rival_clusters} cluster(s), has about as much "
+            "evidence and the chains never visited it: compare a few seeds, and rely only on "
+            "what they share."
         )
     agreed = f"The chains agree (R-hat at most {r_hat:.3f}, at least {ess:.0f} effective draws)."
     verdict = " ".join(doubts) or agreed
@@ -97,7 +102,7 @@ def diagnose(trace: Trace, account: Account) -> Diagnostics:
         constant=tuple(name for name in TOLERANCES if _is_constant(trace, name)),
         divergences=divergences,
         acceptance_rates={move: rate for move, rate in means if np.isfinite(rate)},
-        failures=account.failures,
+        failures=account.failures + account.lost_chains,
         cut_short=account.cut_short,
     )
 
@@ -120,8 +125,8 @@ def _doubts(trace: Trace, table: pd.DataFrame) -> list[str]:
         worst = table.r_hat.fillna(np.inf).idxmax()
         return [
             f"The chains disagree about {IN_WORDS[table.quantity[worst]]} (R-hat "
-            f"{table.r_hat[worst]:.2f}): raise n_draws; if that does not help, there is more than one "
-            "answer, so compare a few seeds."
+            f"{table.r_hat[worst]:.2f}): raise n_draws; if that does not help, there is more "
+            "than one answer, so compare a few seeds."
         ]
     if not (table.ess >= FEWEST_EFFECTIVE_DRAWS).all():
         worst = table.ess.fillna(0).idxmin()

@@ -21,7 +21,8 @@ def evaluate(
     ----------
     truth
         A class for each training row; rows where it is missing are not scored. It gives
-        ``rand_index`` and ``adjusted_rand_index``.
+        ``rand_index`` and ``adjusted_rand_index``, over the rows that the chains covered: for a
+        variational fit, only its subsample.
     held_out
         New rows, which give ``held_out_log_density``, their mean under each draw. Only the draws
         that predict new rows are then scored; a variational fit has one. ``model.score`` averages

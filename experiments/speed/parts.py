@@ -53,7 +53,7 @@ def measurements(part: str, options: Namespace) -> Iterator[tuple[str, Callable[
                 )
         case "mixing":
             for name in some(list(LATENT_DIMS)):
-                effort = (0.3, 12) if quick else (24.0, 120)
+                effort = (0.3, 12) if quick else (15.0, 96)
                 yield name, partial(mixing.measure, load(name), LATENT_DIMS[name], *effort)
         case "kernel":
             yield from ((f"{n} rows", partial(kernel.measure, n)) for n in (300, 1000)[: 2 - quick])

@@ -69,7 +69,7 @@ def draws(
     sites["labels"] = start.labels
     inner = NUTS(model, max_tree_depth=depth, init_strategy=init_to_value(values=values))
     kernel = HMCGibbs(inner, gibbs_fn=partial(gibbs, prior), gibbs_sites=list(sites))
-    # Compiled as a whole, the first state is ready several times sooner than operation by operation.
+    # Compiled whole, the first state is ready several times sooner than operation by operation.
     state = jax.jit(lambda key: kernel.init(key, warmup, sites | values, (), {}))(chain_key)
     sweep = jax.jit(lambda state: kernel.sample(state, (), {}))
     while True:

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import cross_val_score
@@ -70,6 +71,27 @@ def test_ties_make_no_clusters(table):
     assert model.log_density_.max() < 0
 
 
+def test_one_rounded_column_keeps_its_frequencies():
+    heights = np.random.default_rng(0).normal(170, 7, (125, 1)).round()
+    model = plain(heights)
+    assert not model.notes_
+    expected = norm.logpdf([170, 184], heights.mean(), heights.std())
+    np.testing.assert_allclose(model.score_samples([[170], [184]]), expected, atol=0.1)
+
+
+def test_a_wild_row_changes_nothing_else():
+    model = plain(np.vstack([TABLE, [1e4, -1e4]]))
+    assert "1 row(s) lie very far" in model.notes_[0]
+    assert adjusted_rand_score(TRUTH, model.labels_[:-1]) == 1
+    assert model.log_density_[:-1].mean() == pytest.approx(plain(TABLE).score(TABLE), abs=0.02)
+    assert model.log_density_[-1] < -30
+
+
+def test_unscaled_values_may_be_large():
+    priors = wmm.Priors(spread=wmm.LogNormal(1e14, 1.0))
+    assert adjusted_rand_score(TRUTH, plain(TABLE * 1e7, scale=False, priors=priors).labels_) == 1
+
+
 def test_redundant_columns_are_named_and_put_back():
     frame = pd.DataFrame({"a": TABLE[:, 0], "fixed": 0.1, "b": TABLE[:, 1]})
     frame["mirror"] = 32 - 1.8 * frame.a
@@ -82,8 +104,11 @@ def test_redundant_columns_are_named_and_put_back():
         model.predict(frame[frame.columns[::-1]])
 
 
-def test_a_small_remote_group_in_a_large_table_is_found():
-    table, truth = make_blobs([6000, 5000, 25], centers=[[0, 0], [9, 1], [30, 30]], random_state=0)
+@pytest.mark.parametrize("size", [25, 90])
+def test_a_small_remote_group_in_a_large_table_is_found(size):
+    table, truth = make_blobs(
+        [6000, 5000, size], centers=[[0, 0], [9, 1], [30, 30]], random_state=0
+    )
     model = plain(table)
     assert model.method_ == "variational"
     assert model.n_clusters_ == 3

@@ -1,4 +1,5 @@
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from sklearn.datasets import make_blobs
 
 import wmm
 from tests.fits import quietly
-from wmm.inference.workers import Workers, working
+from wmm.inference.workers import FIRST_FEW, Workers, working
 
 TABLE = make_blobs([60, 40, 25], centers=[[0, 0], [5, 1], [3, 5]], random_state=0)[0]
 SETTINGS = {"warp": "none", "n_warmup": 20, "n_draws": 60}
@@ -14,9 +15,10 @@ SETTINGS = {"warp": "none", "n_warmup": 20, "n_draws": 60}
 
 def test_tasks_that_have_not_begun_are_dropped_when_time_is_up():
     with working(max_time=1.0) as workers:
-        assert workers.map(abs, [-1, -2, -3], until=1e9) == [1, 2, 3]
-        workers.began = time.monotonic() - 2
-        assert workers.map(abs, [-1, -2, -3], until=0.5) == [1]
+        assert workers.map(abs, range(-9, 0), until=1e9) == list(range(9, 0, -1))
+        workers.began, workers.executor = time.monotonic() - 2, ThreadPoolExecutor(1)
+        # The first task holds the only thread while the later ones are cancelled.
+        assert len(workers.map(time.sleep, [0.5] + [0] * 20, until=0.5)) == FIRST_FEW
 
 
 def test_dask_workers_give_the_local_result_even_if_one_is_lost(monkeypatch):

@@ -7,8 +7,11 @@ import pandas as pd
 from sklearn.cluster import DBSCAN
 from sklearn.neighbors import NearestNeighbors
 
+from wmm.inference.partitions import least_size
 from wmm.inference.search import SEARCH_ROWS
 
+FARTHEST = 1e6
+FENCE = 3.0  # how many times the other rows' range a wild one lies beyond them
 SURVEY_ROWS = 50_000  # how many rows are examined for copies, grids and missed groups
 
 
@@ -19,10 +22,12 @@ class Scaling(NamedTuple):
     shift: np.ndarray  # (columns,)
     scale: np.ndarray  # (columns,): zero for a constant, and negative for a mirrored copy
     source: np.ndarray  # (columns,): the fitted column that gives each of the user's
+    bound: float  # on |y|, beyond which squares would swamp the arithmetic
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
         """The user's rows as the model sees them."""
-        return (rows[:, self.kept] - self.shift[self.kept]) / self.scale[self.kept]
+        standard = (rows[:, self.kept] - self.shift[self.kept]) / self.scale[self.kept]
+        return standard.clip(-self.bound, self.bound, out=standard)
 
     def undo(self, rows: np.ndarray) -> np.ndarray:
         """The model's rows in the user's units, with the redundant columns put back."""
@@ -68,19 +73,22 @@ def fit_scaling(
     if not standardise:
         scale = scale / spread[kept][source]
         shift = shift - scale * shift[kept][source]
-    return Scaling(np.array(kept), shift, scale, source), notes
+    bound = FARTHEST * (1.0 if standardise else max(table.max(), -table.min()))
+    return Scaling(np.array(kept), shift, scale, source, float(bound)), notes
 
 
 def rounding_variance(table: np.ndarray) -> np.ndarray:
     """step²/12 for each column, where the step is the usual gap between tied values."""
     variances = np.zeros(table.shape[1])
-    distinct_rows = np.unique(table[:SURVEY_ROWS], axis=0)
-    for at, column in enumerate(distinct_rows.T):
+    # Rows that repeat whole may be copies, and say nothing of rounding, unless they are one number.
+    rows = table[:SURVEY_ROWS] if table.shape[1] == 1 else np.unique(table[:SURVEY_ROWS], axis=0)
+    for at, column in enumerate(rows.T):
         values = np.unique(column)
         # Evenly spaced values without ties are a design, and not the mark of rounding.
         if 1 < len(values) < len(column):
             variances[at] = np.quantile(np.diff(values), 0.1) ** 2 / 12
-    return variances
+    # A rare flag's step is many standard deviations; no column is blurred more than an even one.
+    return np.minimum(variances, table[:SURVEY_ROWS].var(0) / 3)
 
 
 def canonical_order(table: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -92,11 +100,23 @@ def canonical_order(table: np.ndarray, rng: np.random.Generator) -> tuple[np.nda
 
 def are_copies(table: np.ndarray, repeats: np.ndarray, rounding: np.ndarray) -> bool:
     """Whether the repeated rows are too exact to be separate measurements that rounded alike."""
-    distinct = table[~repeats][: SURVEY_ROWS // 10]
-    if not repeats.any() or len(distinct) < 5:
+    if not repeats.any() or len(distinct := table[~repeats]) < 5:
         return False
-    gaps = NearestNeighbors(n_neighbors=1).fit(distinct).kneighbors()[0]
+    neighbours = NearestNeighbors(n_neighbors=2, algorithm="brute").fit(distinct)
+    gaps = neighbours.kneighbors(distinct[:500])[0][:, 1]
     return bool(np.quantile(gaps, 0.1) > 1.5 * np.sqrt(12 * rounding.sum()))
+
+
+def wild_rows(table: np.ndarray) -> np.ndarray:
+    """Which rows are too few to be a cluster, and so far out that they would set the scale."""
+    few = least_size(len(table)) - 1
+    if len(table) < 10 * few:
+        return np.zeros(len(table), bool)
+    low, high = np.partition(table, [few, -1 - few], axis=0)[[few, -1 - few]]
+    margin = np.where(high > low, FENCE * (high - low), np.inf)
+    wild = ((table < low - margin) | (table > high + margin)).any(1)
+    # Where many rows are wild in one column or another, heavy tails are the table's nature.
+    return wild & (wild.sum() <= 2 * few)
 
 
 def missed_groups_first(table: np.ndarray) -> np.ndarray:
@@ -107,7 +127,7 @@ def missed_groups_first(table: np.ndarray) -> np.ndarray:
     order, sample = np.arange(len(table)), SEARCH_ROWS * 7 // 8
     if len(table) <= 2 * SEARCH_ROWS:
         return order
-    neighbours = NearestNeighbors(n_neighbors=3, algorithm="brute").fit(table[:sample])
+    neighbours = NearestNeighbors(n_neighbors=8, algorithm="brute").fit(table[:sample])
     gaps = neighbours.kneighbors(table[sample:SURVEY_ROWS])[0][:, -1]
     limit = 2 * np.quantile(gaps, 0.9) + 1e-9
     remote = np.flatnonzero(gaps > limit)[:5000]

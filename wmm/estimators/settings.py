@@ -23,7 +23,8 @@ def check_size(rows: int, columns: int) -> None:
         raise ValueError(f"A fit needs at least {FEWEST_ROWS} rows, but n_samples={rows}.")
     if columns > MOST_COLUMNS:
         raise ValueError(
-            f"The table has {columns:,} columns and the limit is {MOST_COLUMNS:,}: reduce them first."
+            f"The table has {columns:,} columns and the limit is {MOST_COLUMNS:,}: "
+            "reduce them first."
         )
     if rows * columns > MOST_CELLS:
         raise ValueError(
@@ -82,11 +83,13 @@ def resolve(given: dict[str, Any], rows: int, columns: int) -> tuple[Options, Pl
         )
     if warp == "none" and latent_dim not in ("auto", columns):
         raise ValueError(
-            f"Without a warp the latent space is the table, so latent_dim must be {columns} or 'auto'."
+            f"Without a warp the latent space is the table, "
+            f"so latent_dim must be {columns} or 'auto'."
         )
     if warp == "none" and columns > MOST_UNWARPED_COLUMNS:
         raise ValueError(
-            f"warp='none' takes at most {MOST_UNWARPED_COLUMNS} columns, not {columns}: use warp='auto'."
+            f"warp='none' takes at most {MOST_UNWARPED_COLUMNS} columns, not {columns}: "
+            "use warp='auto'."
         )
     dims = (
         tuple(dim for dim in LADDER if dim <= columns)

@@ -34,7 +34,6 @@ from wmm.progress import progress_bar
 CHUNK = 4096  # the most rows in one task of prediction
 MOST_COCLUSTERING_ROWS = 10_000
 MOST_SHOWN_ROWS = 10_000
-FARTHEST = 1e6  # standard deviations; squares of values beyond would swamp the arithmetic
 
 
 class Fitted(NamedTuple):
@@ -102,8 +101,8 @@ class WarpedMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         The rows' latent points. Without a warp, these are the standardised rows.
     map_ : (rows, 2)
         The embedding in the plane that best shows the clusters.
-    latent_dim_, warp_, method_
-        What was chosen.
+    latent_dim_, warp_, method_, basis_size_
+        What was chosen. The basis size is zero unless there are inducing points.
     diagnostics_
         A `Diagnostics`, whose ``ok`` and ``verdict`` say how far to trust the fit.
     notes_
@@ -167,7 +166,11 @@ class WarpedMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
     def _learn(self, table: np.ndarray, workers: Workers) -> Fitted:
         rng = _generator(self.random_state)
         order, repeats = scaling.canonical_order(table, rng)
+        wild = scaling.wild_rows(table)[order]
+        order, repeats = order[~wild], repeats[~wild]
         units, notes = scaling.fit_scaling(table[order], self._column_names(), self.scale)
+        if wild.any():
+            notes.append(f"{wild.sum()} row(s) lie very far from all others and were not fitted.")
         standard = units.apply(table[order])
         rounding = scaling.rounding_variance(standard)
         if scaling.are_copies(standard, repeats, rounding):
@@ -220,6 +223,7 @@ class WarpedMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         self.latent_dim_ = self._n_features_out = fitted.embedding.shape[1]
         self.warp_ = "gp" if account.latent_dim else "none"
         self.method_ = account.method
+        self.basis_size_ = account.basis_size
         self.diagnostics_ = diagnostics.diagnose(posterior.trace, account)
         self.notes_ = fitted.notes
 
@@ -381,10 +385,7 @@ def _generator(random_state: int | np.random.RandomState | None) -> np.random.Ge
 
 def _answer(ensemble: Ensemble, units: Scaling, table: np.ndarray, workers: Workers) -> Answer:
     size = min(CHUNK, max(64, -(-len(table) // 2)))
-    chunks = (
-        units.apply(table[at : at + size]).clip(-FARTHEST, FARTHEST)
-        for at in range(0, len(table), size)
-    )
+    chunks = (units.apply(table[at : at + size]) for at in range(0, len(table), size))
     return Answer(*map(np.concatenate, zip(*workers.map(ensemble.answer, chunks), strict=True)))
 
 
