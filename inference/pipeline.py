@@ -22,7 +22,7 @@ from wmm.inference.partitions import (
     summarise,
 )
 from wmm.inference.predictive import freeze, predict, predictor, slots_for
-from wmm.inference.recording import Run, Trace, clusters_of, record, recorder_for
+from wmm.inference.recording import Recorder, Run, Trace, clusters_of, record, recorder_for
 from wmm.inference.search import WARP_MARGIN, Options, Search, score
 from wmm.inference.starts import Problem
 from wmm.inference.valleys import MOST_ROWS, Landscape
@@ -33,22 +33,24 @@ Method = Literal["auto", "exact", "basis", "variational"]
 MOST_MCMC_ROWS = 8192  # above this, "auto" is variational
 FEWEST_DRAWS, MOST_DRAWS = 150, 3000
 WORK = 2e9  # draws × rows × basis², at which a chain gives up waiting for a good verdict
+PATIENCE = 230  # draws after which chains that are far apart start again
 STUCK = 0.6  # HMC's acceptance rate
 KEPT_DRAWS = 32  # how many draws predict new rows
 LOST = 40.0  # nats below the best chain at which another is in a clearly worse mode
+ANOTHER_ANSWER = 0.1  # the share of rows by which two partitions differ
 RIVALRY = 5.0  # nats within which a mode that the chains never visit puts the answer in doubt
 
 
 @dataclass(frozen=True)
 class Plan:
-    """How to sample. `enough` says whether (chains, draws) traces are good enough to stop."""
+    """How to sample. `judge` says whether (chains, draws) traces agree, may yet, or will not."""
 
     method: Method
     n_chains: int
     n_warmup: int
     n_draws: int | None
     join: bool
-    enough: Callable[[Trace], bool]
+    judge: Callable[[Trace], Literal["enough", "more", "apart"]]
 
 
 class Account(NamedTuple):
@@ -59,6 +61,7 @@ class Account(NamedTuple):
     basis_size: int  # zero unless a finite basis is used
     failures: int  # starts that failed numerically
     lost_chains: int  # left out because they failed, or ended in a clearly worse mode
+    restarts: int  # of all the chains, after they disagreed on anything but the clusters
     cut_short: bool
     rival_clusters: int  # in a mode of like evidence that the chains never visited; else zero
     disputed_rows: int  # whose cluster differs between the chains, most of the time
@@ -87,7 +90,7 @@ def infer(
     fit = _Fit(plan, workers, rng, landscape if plan.join else None, search.cut_short)
     winner = fit.settle(search.finalists, problem.head(MOST_ROWS) if is_variational else problem)
     winner, size = fit.choose_warp(winner, "basis" if is_variational else plan.method)
-    runs = fit.sample(winner, fit.warm_chains(winner, size), 0.7 if is_variational else 0.85)
+    runs = fit.sample(winner, size, 0.7 if is_variational else 0.85)
 
     clusters = np.stack([run.clusters for run in runs])
     summary = summarise(clusters.reshape(-1, winner.rows))
@@ -108,6 +111,7 @@ def infer(
         size if uses_basis else 0,
         search.failures,
         plan.n_chains - len(runs),
+        fit.attempts - 1,
         fit.cut_short,
         _rival_clusters(search, clusters.reshape(-1, winner.rows), fit.landscape),
         disputed_rows(clusters, summary),
@@ -124,6 +128,7 @@ class _Fit:
     rng: np.random.Generator
     landscape: Landscape | None
     cut_short: bool
+    attempts: int = 1
 
     def has_time(self, share: float) -> bool:
         late = self.workers.spent() > share
@@ -184,29 +189,55 @@ class _Fit:
         sweeps = max(2, self.plan.n_warmup // 5) if self.has_time(0.65) else 2
         return self.workers.map(partial(fix_tuning, sweeps=sweeps), chains)
 
-    def sample(self, winner: Chain, chains: list[Chain], until: float) -> list[Run]:
-        """Draw `n_draws`, or else until the traces are good enough or the work is used up."""
+    def sample(self, winner: Chain, size: int, until: float) -> list[Run]:
+        """Draw `n_draws`, or else until the traces are good enough or the work is used up.
+
+        Chains can find the same clusters and yet sit in different modes of their components, with
+        no way across. Then their draws count as warm-up, and all start again from the better mode.
+        """
+        chains = self.warm_chains(winner, size)
         recorder = recorder_for(winner, self.landscape, self.rng)
-        affordable = WORK / chains[0].work
-        most = self.plan.n_draws or int(np.clip(affordable, FEWEST_DRAWS, MOST_DRAWS))
+        budget = int(np.clip(WORK / chains[0].work, FEWEST_DRAWS, MOST_DRAWS))
+        while True:
+            runs, is_apart = self.draw(recorder, chains, self.plan.n_draws or budget, until)
+            if not is_apart:
+                return runs
+            budget, self.attempts = budget - len(runs[0].states), self.attempts + 1
+            judged = self.windows([run.chain for run in runs], 2, until, size)
+            chains = self.warm_chains(max(judged, key=score), size)
+
+    def draw(
+        self, recorder: Recorder, chains: list[Chain], most: int, until: float
+    ) -> tuple[list[Run], bool]:
+        """Sample, checking at growing intervals. Returns the runs, and whether to start again."""
+        affordable, checked = WORK / chains[0].work, 0
         goal, chunk = min(most, FEWEST_DRAWS), int(np.clip(affordable / 80, 2, 25))
         # Measuring a draw costs about as much as a cheap sweep.
         thinning = 2 if affordable > 2 * FEWEST_DRAWS else 1
         runs = self.workers.map(partial(record, recorder, min(goal, 4), thinning), chains)
-        checked = 0
         while (done := len(runs[0].states)) < most and self.has_time(until):
             if done >= goal:
-                if self.plan.n_draws is None and self.plan.enough(_stacked(runs)):
+                status = self.plan.judge(_stacked(runs)) if self.plan.n_draws is None else "more"
+                if status == "enough":
                     break
-                runs = self.workers.map(
-                    partial(_unstuck, done - checked, self.plan.n_warmup // 5), runs
+                if (
+                    status == "apart"
+                    and PATIENCE <= done <= most - PATIENCE
+                    and _same_clusters(runs)
+                ):
+                    return runs, True
+                mend = partial(_unstuck, done - checked, self.plan.n_warmup // 5)
+                runs, checked, goal = (
+                    self.workers.map(mend, runs),
+                    done,
+                    min(most, int(1.25 * goal)),
                 )
-                checked, goal = done, min(most, int(1.25 * goal))
-            self.workers.report("Sampling", 0.65 + 0.3 * done / (done + 0.5 * (most - done)))
+            expected = self.plan.n_draws or 2 * goal
+            self.workers.report("Sampling", 0.65 + 0.3 * done / min(most, expected))
             task = partial(record, recorder, min(chunk, goal - done), thinning)
             later = self.workers.map(task, [run.chain for run in runs])
             runs = [run.extended(more) for run, more in zip(runs, later, strict=True)]
-        return runs
+        return runs, False
 
     def keep(self, runs: list[Run], kept: np.ndarray, summary: np.ndarray) -> Ensemble:
         """The ensemble of the `kept` draws of each run."""
@@ -245,6 +276,11 @@ def _unstuck(recent: int, sweeps: int, run: Run) -> Run:
     return run._replace(chain=fix_tuning(run.chain, max(2, sweeps)))
 
 
+def _same_clusters(runs: list[Run]) -> bool:
+    first, *others = (summarise(run.clusters) for run in runs)
+    return all(disagreement(first, other) <= ANOTHER_ANSWER for other in others)
+
+
 def _stacked(runs: list[Run]) -> Trace:
     return jax.tree.map(lambda *parts: np.stack(parts), *(run.trace for run in runs))
 
@@ -257,6 +293,6 @@ def _rival_clusters(search: Search, draws: np.ndarray, landscape: Landscape | No
     for rival in search.finalists:
         if score(rival) > score(best) - RIVALRY:
             clusters = clusters_of(rival, landscape)
-            if min(disagreement(clusters, draw[:rows]) for draw in draws) > 0.1:
+            if min(disagreement(clusters, draw[:rows]) for draw in draws) > ANOTHER_ANSWER:
                 return count_clusters(clusters)
     return 0

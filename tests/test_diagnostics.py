@@ -6,7 +6,7 @@ from wmm import diagnostics
 from wmm.inference.pipeline import Account
 from wmm.inference.recording import Trace
 
-ACCOUNT = Account("basis", 1, 64, 0, 0, False, 0, 0)
+ACCOUNT = Account("basis", 1, 64, 0, 0, 0, False, 0, 0)
 
 
 def trace(chains=2, draws=300, **changes):
@@ -57,6 +57,13 @@ def test_doubts_fail_the_verdict_in_words(bad, account, words):
     result = diagnostics.diagnose(bad, account)
     assert not result.ok
     assert words in result.verdict
+
+
+def test_sampling_stops_goes_on_or_starts_again():
+    apart = trace(log_noise=trace().log_noise + 2 * TWO_MODES)
+    statuses = [diagnostics.judge(one) for one in (trace(), trace(draws=40), apart)]
+    assert statuses == ["enough", "more", "apart"]
+    assert "started again 2" in diagnostics.diagnose(trace(), ACCOUNT._replace(restarts=2)).verdict
 
 
 def test_the_installed_arviz_takes_our_draws():

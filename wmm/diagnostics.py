@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from wmm.inference.pipeline import Account
 from wmm.inference.recording import Trace
 
 MOST_RHAT = 1.05
+FAR_APART = 1.12
 FEWEST_EFFECTIVE_DRAWS = 100
 MOST_DIVERGING = 0.25
 STEADY_SHARE = 0.95
@@ -86,6 +87,11 @@ def diagnose(trace: Trace, account: Account) -> Diagnostics:
         )
     agreed = f"The chains agree (R-hat at most {r_hat:.3f}, at least {ess:.0f} effective draws)."
     verdict = " ".join(doubts) or agreed
+    if account.restarts:
+        verdict += (
+            f" They were started again {account.restarts} time(s) after settling in different modes"
+            " with the same clusters, so the density is less certain than it looks."
+        )
     if account.disputed_rows and not doubts:
         verdict += f" They differ on {account.disputed_rows} row(s) at the edges of clusters."
     if account.method == "variational":
@@ -107,12 +113,14 @@ def diagnose(trace: Trace, account: Account) -> Diagnostics:
     )
 
 
-def more_draws_are_no_help(trace: Trace) -> bool:
-    """Whether to stop sampling: the chains agree, or there is only one and it has its draws."""
+def judge(trace: Trace) -> Literal["enough", "more", "apart"]:
+    """Whether sampling can stop, should go on, or has chains too far apart to be mended by that."""
     table = _mixing(trace)
     if len(trace.lp) == 1:
-        return bool(table.ess.min(skipna=False) >= FEWEST_EFFECTIVE_DRAWS)
-    return not _doubts(trace, table)
+        return "enough" if table.ess.min(skipna=False) >= FEWEST_EFFECTIVE_DRAWS else "more"
+    if not _doubts(trace, table):
+        return "enough"
+    return "more" if table.r_hat.max() < FAR_APART else "apart"
 
 
 def _doubts(trace: Trace, table: pd.DataFrame) -> list[str]:

@@ -3,7 +3,7 @@
 from numbers import Integral, Real
 from typing import Any, get_args
 
-from wmm.diagnostics import more_draws_are_no_help
+from wmm.diagnostics import judge
 from wmm.inference.pipeline import Method, Plan
 from wmm.inference.search import LADDER, Options
 from wmm.models import Priors
@@ -99,4 +99,4 @@ def resolve(given: dict[str, Any], rows: int, columns: int) -> tuple[Options, Pl
     may_race = warp == "auto" and latent_dim in ("auto", columns) and columns <= MOST_RACED_COLUMNS
     options = Options(() if warp == "none" else dims, warp == "none" or may_race, given["search"])
     sampling = {name: given[name] for name in ("method", "n_chains", "n_warmup", "n_draws", "join")}
-    return options, Plan(**sampling, enough=more_draws_are_no_help)
+    return options, Plan(**sampling, judge=judge)
