@@ -80,7 +80,7 @@ def measure(seed: int, quick: bool) -> Row:
     truth = State(Position(standard, pad(latent, size)), pad(by_size(labels), size))
     values = np.array([quantities(target, state) for state in (truth, *states)])
     ranks = dict(zip(QUANTITIES, rank(values[0], values[1:], rng).tolist(), strict=True))
-    return ranks | {"acceptance": info.acceptance.mean(), "diverged": info.diverged.mean()}
+    return ranks | {"acceptance": np.mean(info.acceptance), "diverged": np.mean(info.diverged)}
 
 
 @cache

@@ -114,7 +114,7 @@ class Landscape:
         sides = [self.table[side] for side in (small, large)]
         nearest = [[s[np.argsort(((s - at) ** 2).sum(1))] for s in sides] for at in centres]
         levels = [np.mean([_profile(a[:n], b[:n]).level for a, b in nearest]) for n in PATCH_SIZES]
-        return float(min(whole.level, *levels) / LEAST_LEVEL)
+        return float(np.min([whole.level, *levels]) / LEAST_LEVEL)
 
 
 def _whitened(points: np.ndarray, labels: np.ndarray) -> np.ndarray:

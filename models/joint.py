@@ -20,7 +20,7 @@ class Target(NamedTuple):
     """A table and what is held fixed while it is sampled. Rows are padded to share compilations."""
 
     table: np.ndarray  # (rows, columns), zero in padding
-    mask: np.ndarray  # (rows,), zero in padding
+    mask: Array  # (rows,), zero in padding
     prior: HyperPrior
     limit: np.ndarray  # on the number of clusters; may be infinite
     slots: np.ndarray  # arange(components): the labels that rows may take

@@ -47,9 +47,9 @@ def _stock_draws(chain: Chain, warmup: int) -> Iterator[State]:
     labels, size = np.unique(chain.labels, return_inverse=True)[1], len(chain.target.mask)
     first = State(chain.state.position._replace(latent=chain.latent), labels)
     table = chain.target.table[: chain.rows]
-    for position, labels in stock.draws(table, first, PRIORS, warmup=warmup, depth=STOCK_DEPTH):
+    for position, drawn in stock.draws(table, first, PRIORS, warmup=warmup, depth=STOCK_DEPTH):
         latent = pad(np.asarray(position.latent), size)
-        yield State(position._replace(latent=latent), pad(np.asarray(labels, int), size))
+        yield State(position._replace(latent=latent), pad(np.asarray(drawn, int), size))
 
 
 def _rate(recorder: Recorder, chain: Chain, draws: Iterator[State], seconds: float) -> float:
