@@ -36,6 +36,7 @@ WORK = 2e9  # draws × rows × basis², at which a chain gives up waiting for a 
 PATIENCE = 230  # draws after which chains that are far apart start again
 STUCK = 0.6  # HMC's acceptance rate
 KEPT_DRAWS = 32  # how many draws predict new rows
+REFINED_ROWS, MOST_REFINED = 8192, 12  # rows × variational posteriors, and posteriors
 LOST = 40.0  # nats below the best chain at which another is in a clearly worse mode
 ANOTHER_ANSWER = 0.1  # the share of rows by which two partitions differ
 RIVALRY = 5.0  # nats within which a mode that the chains never visit puts the answer in doubt
@@ -97,7 +98,7 @@ def infer(
     if plan.join:
         summary = absorb_strays(problem.table[: winner.rows], summary)
     if is_variational:
-        kept, ensemble = np.zeros(0, int), fit.refine(runs[0], problem.table)
+        kept, ensemble = np.zeros(0, int), fit.refine(runs, summary, problem.table)
     else:
         # Each kept draw labels every row, and under the exact GP holds a rows × rows matrix.
         is_dense = winner.latent_dim is not None and winner.target.basis is None
@@ -253,17 +254,28 @@ class _Fit:
         ]
         return from_predictors(predictors, components, summary)
 
-    def refine(self, run: Run, table: np.ndarray) -> Ensemble:
-        """The variational posterior, started from the run's most typical draw."""
-        summary = summarise(run.clusters)
-        typical = min(
-            evenly(len(run.states), 32), key=lambda at: disagreement(run.clusters[at], summary)
-        )
-        chain = replace(run.chain, target=run.targets[typical], state=run.states[typical])
-        draw, finished = variational.refine(chain, table, self.workers, self.rng)
-        self.cut_short |= not finished
-        components = np.argmax(predict(draw, table[: chain.rows]).log_terms, axis=1)
-        return from_predictors([draw], [components], summary)
+    def refine(self, runs: list[Run], summary: np.ndarray, table: np.ndarray) -> Ensemble:
+        """Variational posteriors, started from typical draws.
+
+        Each finds one local optimum. With few rows those differ, so several are averaged.
+        """
+        count = int(np.clip(REFINED_ROWS // len(table), 1, MOST_REFINED))
+        draws = [(run, at) for run in runs for at in evenly(len(run.states), MOST_REFINED)]
+        draws.sort(key=lambda draw: disagreement(draw[0].clusters[draw[1]], summary))
+        chains = [
+            replace(r.chain, target=r.targets[at], state=r.states[at]) for r, at in draws[:count]
+        ]
+        slots, predictors = max(slots_for(chain.labels) for chain in chains), []
+        for chain in chains:
+            draw, finished = variational.refine(chain, table, slots, self.workers, self.rng)
+            predictors.append(draw)
+            if not finished:
+                self.cut_short = True
+                break
+        components = [
+            np.argmax(predict(d, table[: len(summary)]).log_terms, axis=1) for d in predictors
+        ]
+        return from_predictors(predictors, components, summary)
 
 
 def _unstuck(recent: int, sweeps: int, run: Run) -> Run:

@@ -41,14 +41,17 @@ class Moments(NamedTuple):
 
 
 def refine(
-    chain: Chain, table: np.ndarray, workers: Workers, rng: np.random.Generator
+    chain: Chain, table: np.ndarray, slots: int, workers: Workers, rng: np.random.Generator
 ) -> tuple[Predictor, bool]:
     """The variational posterior for all of `table`, from a chain on its first rows.
 
     Returns it as one predictor, and whether all the steps fitted in the time budget.
     """
     frozen = None if chain.latent_dim is None else freeze(chain.latent_dim, rng)
-    draw, standard = predictor(chain.target, chain.state, frozen), chain.state.position.standard
+    draw, standard = (
+        predictor(chain.target, chain.state, frozen, slots=slots),
+        chain.state.position.standard,
+    )
     batches, moments = _minibatches(table, rng), None
     for step in range(STEPS):
         workers.report("Variational steps", 0.8 + 0.1 * step / STEPS)

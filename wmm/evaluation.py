@@ -25,7 +25,7 @@ def evaluate(
         variational fit, only its subsample.
     held_out
         New rows, which give ``held_out_log_density``, their mean under each draw. Only the draws
-        that predict new rows are then scored; a variational fit has one. ``model.score`` averages
+        that predict new rows are then scored; a large variational fit has one. ``model.score`` averages
         the densities before it takes the logarithm, and so is higher.
     """
     check_is_fitted(model)
@@ -34,12 +34,10 @@ def evaluate(
     posterior, rows, scores = model.fitted_.posterior, model.fitted_.drawn_rows, {}
     clusters = posterior.clusters
     if held_out is not None:
-        clusters = (
-            clusters[:, posterior.kept] if len(posterior.kept) else model.labels_[None, None, rows]
-        )
-        scores["held_out_log_density"] = (
-            model.score_draws(held_out).mean(0).reshape(clusters.shape[:2])
-        )
+        densities = model.score_draws(held_out).mean(0)
+        fixed = np.tile(model.labels_[rows], (1, len(densities), 1))
+        clusters = clusters[:, posterior.kept] if len(posterior.kept) else fixed
+        scores["held_out_log_density"] = densities.reshape(clusters.shape[:2])
     if truth is not None:
         if np.shape(truth) != model.labels_.shape:
             raise ValueError(
