@@ -25,8 +25,8 @@ def evaluate(
         variational fit, only its subsample.
     held_out
         New rows, which give ``held_out_log_density``, their mean under each draw. Only the draws
-        that predict new rows are then scored; a large variational fit has one. ``model.score`` averages
-        the densities before it takes the logarithm, and so is higher.
+        that predict new rows are then scored; a large variational fit has one. ``model.score``
+        averages the densities before it takes the logarithm, and so is higher.
     """
     check_is_fitted(model)
     if truth is None and held_out is None:
