@@ -6,22 +6,13 @@ import jax
 import numpy as np
 from scipy.special import logsumexp
 
+from wmm.inference.answers import Answer
+from wmm.inference.generation import PICKS, complete, slopes_at, warp_at
 from wmm.inference.partitions import translation, variation_of_information
-from wmm.inference.predictive import BATCH, Predictor, predict
-from wmm.inference.runtime import compiled, pad
-from wmm.models.arrays import Array
-from wmm.models.warp import Warp
+from wmm.inference.predictive import Predictor, predict
 
 CLEAR_OF_NOISE = 4.0  # a cluster's own dimensions have this many times the noise variance
 CLEAR_OF_LONGEST = 0.02  # and this share of the variance along its longest
-
-
-class Answer(NamedTuple):
-    """What the ensemble says of each row."""
-
-    log_densities: np.ndarray  # (rows, draws)
-    probabilities: np.ndarray  # (rows, clusters)
-    latent: np.ndarray  # (rows, latent)
 
 
 class Ensemble(NamedTuple):
@@ -55,16 +46,20 @@ class Ensemble(NamedTuple):
         probabilities /= probabilities.sum(1, keepdims=True)
         return Answer(np.column_stack(log_densities), probabilities, latent)
 
-    def reference_alone(self) -> "Ensemble":
-        """The ensemble of the reference draw, which is all that latent positions need."""
-        only = slice(self.reference, self.reference + 1)
-        return Ensemble(
-            jax.tree.map(lambda part: part[only], self.predictors), self.translations[only], 0
-        )
+    def locate(self, rows: np.ndarray) -> np.ndarray:
+        """The likeliest latent point of each standardised row."""
+        return np.asarray(predict(self.draw(self.reference), rows).latent)
 
     def unlocate(self, latent: np.ndarray) -> np.ndarray:
         """The expected standardised rows at (n, latent) points."""
-        return _warp_at(self.draw(self.reference), latent)[0]
+        return warp_at(self.draw(self.reference), latent)[0]
+
+    def complete(self, rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Draws of each row given its observed cells: (rows, count, columns)."""
+        rounds = -(-count // PICKS)
+        turns = np.resize(rng.permutation(len(self.translations)), rounds)
+        drawn = np.hstack([complete(self.draw(index), rows, rng) for index in turns.tolist()])
+        return drawn[:, rng.permutation(rounds * PICKS)[:count]]
 
     def sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """New standardised rows and their clusters; −1 where a row opens a cluster of its own."""
@@ -79,7 +74,7 @@ class Ensemble(NamedTuple):
             points = means[owners]
             for owner in np.unique(owners):
                 points[owners == owner] += white[owners == owner] @ np.linalg.inv(roots[owner])
-            mean, variance = _warp_at(draw, points)
+            mean, variance = warp_at(draw, points)
             rows.append(mean + np.sqrt(variance) * rng.standard_normal(mean.shape))
             shares = self.translations[index, owners]
             drawn = (shares.cumsum(1)[:, :-1] <= rng.random((size, 1))).sum(1)
@@ -101,8 +96,8 @@ class Ensemble(NamedTuple):
         weights, means, covariances, _ = self.gaussians()
         spreads, noise = np.linalg.cholesky(covariances), 0.0
         if warped is not None:
-            slopes = _moments(warped.warp, pad(means, BATCH))[2][: len(means)]
-            spreads, noise = np.asarray(slopes).mT @ spreads, float(warped.warp.noise)
+            slopes = slopes_at(warped.warp, means)
+            spreads, noise = slopes.mT @ spreads, float(warped.warp.noise)
         shares = self.translations[self.reference]
         shares = weights[:, None] * shares[shares.any(1)] + 1e-300
         return np.maximum(
@@ -137,19 +132,3 @@ def clear_dimensions(spreads: np.ndarray, noise: float) -> np.ndarray:
 
 def _uniform(count: int) -> np.ndarray:
     return np.full(count, 1 / count)
-
-
-@compiled
-def _moments(warp: Warp, points: np.ndarray) -> tuple[Array, Array, Array]:
-    return *warp.moments(points), warp.jacobian(points)
-
-
-def _warp_at(draw: Predictor, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and variance of each column at (n, latent) points."""
-    if draw.warped is None:
-        return points, np.zeros_like(points)
-    batches = np.split(pad(points, (len(points) // BATCH + 1) * BATCH), len(points) // BATCH + 1)
-    results = [_moments(draw.warped.warp, batch)[:2] for batch in batches]
-    mean, variance = (np.concatenate(part)[: len(points)] for part in zip(*results, strict=True))
-    scale = np.asarray(draw.warped.column_scale)
-    return mean * scale, variance[:, None] * scale**2

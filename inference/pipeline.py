@@ -13,6 +13,7 @@ from wmm.inference import restarts, variational
 from wmm.inference.chain import SETTLING, Chain, fix_tuning, warm_up
 from wmm.inference.ensemble import Ensemble, from_predictors
 from wmm.inference.guesses import absorb_strays
+from wmm.inference.held_out import held_out_densities
 from wmm.inference.partitions import (
     by_size,
     count_clusters,
@@ -27,6 +28,7 @@ from wmm.inference.search import WARP_MARGIN, Options, Search, score
 from wmm.inference.starts import Problem
 from wmm.inference.valleys import MOST_ROWS, Landscape
 from wmm.inference.workers import Workers
+from wmm.models.joint import State, Target
 
 Method = Literal["auto", "exact", "basis", "variational"]
 
@@ -80,8 +82,11 @@ class Posterior(NamedTuple):
 
 def infer(
     problem: Problem, options: Options, plan: Plan, workers: Workers, rng: np.random.Generator
-) -> Posterior:
-    """Fit the standardised table, whose rows must be in random order."""
+) -> tuple[Posterior, np.ndarray]:
+    """Fit the standardised table, whose rows must be in random order.
+
+    Returns the posterior, and the log densities that the first rows would have if left out.
+    """
     landscape = Landscape.of(problem.table)
     search = Search(problem, landscape, options, workers, rng)
     search.run()
@@ -97,14 +102,20 @@ def infer(
     summary = summarise(clusters.reshape(-1, winner.rows))
     if plan.join:
         summary = absorb_strays(problem.table[: winner.rows], summary)
+    # Each kept draw labels every row, and under the exact GP holds a rows × rows matrix.
+    is_dense = winner.latent_dim is not None and winner.target.basis is None
+    dearness = 1 + winner.rows // (400 if is_dense else 2500)
+    kept = evenly(clusters.shape[1], max(1, KEPT_DRAWS // len(runs) // dearness))
+    draws = [(run.targets[at], run.states[at]) for run in runs for at in kept]
+    slots = max(slots_for(np.asarray(state.labels)[: winner.rows]) for _, state in draws)
     if is_variational:
         kept, ensemble = np.zeros(0, int), fit.refine(runs, summary, problem.table)
     else:
-        # Each kept draw labels every row, and under the exact GP holds a rows × rows matrix.
-        is_dense = winner.latent_dim is not None and winner.target.basis is None
-        dearness = 1 + winner.rows // (400 if is_dense else 2500)
-        kept = evenly(clusters.shape[1], max(1, KEPT_DRAWS // len(runs) // dearness))
-        ensemble = fit.keep(runs, kept, summary)
+        ensemble = _ensemble_of(draws, slots, summary, rng)
+    held_out = np.zeros(0)
+    # In a larger table a variational fit has far more rows than parameters.
+    if not is_variational or len(problem.table) <= MOST_MCMC_ROWS:
+        held_out = held_out_densities(draws, slots, problem.table[: winner.rows], workers, rng)
     uses_basis = winner.target.basis is not None
     account = Account(
         "variational" if is_variational else "basis" if uses_basis else "exact",
@@ -117,7 +128,7 @@ def infer(
         _rival_clusters(search, clusters.reshape(-1, winner.rows), fit.landscape),
         disputed_rows(clusters, summary),
     )
-    return Posterior(clusters, _stacked(runs), kept, ensemble, account)
+    return Posterior(clusters, _stacked(runs), kept, ensemble, account), held_out
 
 
 @dataclass
@@ -240,20 +251,6 @@ class _Fit:
             runs = [run.extended(more) for run, more in zip(runs, later, strict=True)]
         return runs, False
 
-    def keep(self, runs: list[Run], kept: np.ndarray, summary: np.ndarray) -> Ensemble:
-        """The ensemble of the `kept` draws of each run."""
-        rows, latent_dim = runs[0].chain.rows, runs[0].chain.latent_dim
-        draws = [(run.targets[at], run.states[at]) for run in runs for at in kept]
-        components = [by_size(np.asarray(state.labels)[:rows]) for _, state in draws]
-        slots = max(map(slots_for, components))
-        predictors = [
-            predictor(
-                *draw, None if latent_dim is None else freeze(latent_dim, self.rng), slots=slots
-            )
-            for draw in draws
-        ]
-        return from_predictors(predictors, components, summary)
-
     def refine(self, runs: list[Run], summary: np.ndarray, table: np.ndarray) -> Ensemble:
         """Variational posteriors, started from typical draws.
 
@@ -276,6 +273,18 @@ class _Fit:
             np.argmax(predict(d, table[: len(summary)]).log_terms, axis=1) for d in predictors
         ]
         return from_predictors(predictors, components, summary)
+
+
+def _ensemble_of(
+    draws: list[tuple[Target, State]], slots: int, summary: np.ndarray, rng: np.random.Generator
+) -> Ensemble:
+    predictors, components = [], []
+    for target, state in draws:
+        latent = state.position.latent
+        frozen = None if latent is None else freeze(latent.shape[1], rng)
+        predictors.append(predictor(target, state, frozen, slots=slots))
+        components.append(by_size(np.asarray(state.labels)[: len(summary)]))
+    return from_predictors(predictors, components, summary)
 
 
 def _unstuck(recent: int, sweeps: int, run: Run) -> Run:

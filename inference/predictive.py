@@ -3,6 +3,8 @@
 The integral is importance sampled. Drawing x from the mixture alone fails at low noise and above
 two latent dimensions, so Student-t proposals at each row's pre-images are mixed in. All random
 numbers are frozen in the `Predictor`, so a row's result never depends on the rows beside it.
+
+NaN is a missing cell, which drops out of the product over columns.
 """
 
 from typing import NamedTuple
@@ -17,7 +19,7 @@ from scipy.stats import qmc
 from wmm.inference.gibbs import Mixture, choose, draw_mixture
 from wmm.inference.partitions import by_size, evenly
 from wmm.inference.runtime import as_key, compiled, pad, padded_size
-from wmm.models import normal_wishart, partition
+from wmm.models import missing, normal_wishart, partition
 from wmm.models.arrays import Array
 from wmm.models.joint import State, Target, cluster_statistics, warp_posterior
 from wmm.models.linalg import inverse_root, invert_triangle, log_diagonal
@@ -43,6 +45,13 @@ class StudentMixture(NamedTuple):
     def log_terms(self, points: Array) -> Array:
         """log p(x, component): (n, slots)."""
         return self.log_weights + self.shapes.student_log_density(points, self.dof)
+
+    def given(self, rows: Array) -> tuple[Array, missing.Conditionals]:
+        """`log_terms` of the cells that are not NaN, and what follows for those that are."""
+        seen = 1.0 - jnp.isnan(rows)
+        known = missing.condition(self.shapes, jnp.nan_to_num(rows), seen)
+        fits = student(known.distances, self.dof, seen.sum(1, keepdims=True))
+        return self.log_weights + known.log_root + fits, known
 
 
 class Frozen(NamedTuple):
@@ -82,7 +91,7 @@ class Prediction(NamedTuple):
 
     log_terms: Array  # (rows, slots): log p(y, component)
     latent: Array  # (rows, latent): the likeliest pre-image
-    drawn: Array  # (rows, latent): a draw from p(x | y)
+    drawn: Array  # (rows, picks, latent): draws from p(x | y), under a warp
 
 
 def freeze(latent_dim: int, rng: np.random.Generator, *, quick: bool = False) -> Frozen:
@@ -159,35 +168,43 @@ def predictor(
 
 
 def predict(draw: Predictor, rows: np.ndarray, uniform: np.ndarray | None = None) -> Prediction:
-    """Integrate each of the standardised (rows, columns); `uniform` (rows,) picks `drawn`."""
-    uniform = np.full(len(rows), 0.5) if uniform is None else uniform
+    """Integrate each of the standardised (rows, columns); `uniform` (rows, picks) picks `drawn`."""
+    uniform = np.full((len(rows), 1), 0.5) if uniform is None else uniform
     parts = []
     for first in range(0, len(rows), BATCH):
-        batch = rows[first : first + BATCH]
-        picks = pad(uniform[first : first + BATCH], BATCH)
-        result = _predict_batch(draw, pad(batch, BATCH), picks, -(-len(batch) // BLOCK))
+        batch, picks = rows[first : first + BATCH], pad(uniform[first : first + BATCH], BATCH)
+        # Without a warp, gaps cost a factorisation for each row and component.
+        task = _predict_whole if draw.warped is None and not np.isnan(batch).any() else _predict
+        result = task(draw, pad(batch, BATCH), picks, -(-len(batch) // BLOCK))
         parts.append([part[: len(batch)] for part in result])
     return Prediction(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
 @compiled
-def _predict_batch(
-    draw: Predictor, rows: np.ndarray, uniform: np.ndarray, blocks: int
-) -> Prediction:
+def _predict_whole(draw: Predictor, rows: Array, uniform: Array, blocks: int) -> Prediction:
+    return Prediction(draw.mixture.log_terms(rows), rows, rows[:, None])
+
+
+@compiled
+def _predict(draw: Predictor, rows: Array, uniform: Array, blocks: int) -> Prediction:
     mixture, warped = draw
-    if warped is None:
-        return Prediction(mixture.log_terms(jnp.asarray(rows)), *[jnp.asarray(rows)] * 2)
-    outputs = (rows / warped.column_scale).reshape(-1, BLOCK, rows.shape[1])
-    wide, picks = _wide_points(mixture, warped), jnp.asarray(uniform).reshape(-1, BLOCK)
+    rows, picks = (jnp.reshape(part, (-1, BLOCK, part.shape[1])) for part in (rows, uniform))
+    wide = None if warped is None else _wide_points(mixture, warped)
 
     def fill(block: Array, results: Prediction) -> Prediction:
-        result = _integrate(mixture, warped, wide, outputs[block], picks[block])
+        if warped is None or wide is None:
+            terms, known = mixture.given(rows[block])
+            expected = (jax.nn.softmax(terms)[..., None] * known.mean).sum(1)
+            result = Prediction(terms, expected, expected[:, None])
+        else:
+            result = _integrate(mixture, warped, wide, rows[block], picks[block])
         return jax.tree.map(lambda whole, part: whole.at[block].set(part), results, result)
 
     slots, latent = mixture.shapes.mean.shape
-    empty = Prediction(*(jnp.zeros((len(outputs), BLOCK, n)) for n in (slots, latent, latent)))
+    shapes = (slots,), (latent,), (1 if warped is None else picks.shape[2], latent)
+    empty = Prediction(*(jnp.zeros((len(rows), BLOCK, *shape)) for shape in shapes))
     results = jax.lax.fori_loop(0, blocks, fill, empty)
-    return Prediction(*(part.reshape(len(rows), -1) for part in results))
+    return Prediction(*(part.reshape(-1, *part.shape[2:]) for part in results))
 
 
 class _Wide(NamedTuple):
@@ -222,10 +239,12 @@ def _wide_points(mixture: StudentMixture, warped: Warped) -> _Wide:
     return _Wide(log_weights, points, *warped.warp.moments(points), *shares)
 
 
-def _starting_anchors(mixture: StudentMixture, warped: Warped, outputs: Array) -> Array:
+def _starting_anchors(
+    mixture: StudentMixture, warped: Warped, outputs: Array, seen: Array
+) -> Array:
     """For each row, near anchors that lie well apart in the latent space: (rows, pre-images)."""
     anchors, chosen = warped.anchors, []
-    distances = (anchors.outputs**2).sum(1) - 2 * outputs @ anchors.outputs.T
+    distances = seen @ (anchors.outputs**2).T - 2 * outputs @ anchors.outputs.T
     white = jnp.einsum("aq,aqr->ra", anchors.points, mixture.shapes.root[anchors.labels])
     for _ in range(len(warped.frozen.local)):
         chosen.append(nearest := distances.argmin(1))
@@ -235,16 +254,20 @@ def _starting_anchors(mixture: StudentMixture, warped: Warped, outputs: Array) -
     return jnp.column_stack(chosen)
 
 
-def _pre_images(mixture: StudentMixture, warped: Warped, outputs: Array) -> tuple[Array, Array]:
+def _pre_images(
+    mixture: StudentMixture, warped: Warped, outputs: Array, seen: Array
+) -> tuple[Array, Array]:
     """Gauss–Newton modes of p(x | y), and the roots of their covariances, start by start."""
-    starts = _starting_anchors(mixture, warped, outputs).ravel()
-    labels, goals = warped.anchors.labels[starts], outputs.repeat(len(warped.frozen.local), 0)
+    starts = _starting_anchors(mixture, warped, outputs, seen).ravel()
+    labels = warped.anchors.labels[starts]
+    goals, counted = (part.repeat(len(warped.frozen.local), 0) for part in (outputs, seen))
     centres = mixture.shapes.mean[labels]
     pulls = (mixture.shapes.root @ mixture.shapes.root.mT)[labels]
 
     def step(_: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         points = carry[0]
         (mean, variance), slope = warped.warp.moments(points), warped.warp.jacobian(points)
+        slope *= counted[:, None]
         root = inverse_root(slope @ slope.mT / variance[:, None, None] + pulls)
         gradient = (slope * (goals - mean)[:, None]).sum(2) / variance[:, None]
         gradient -= (pulls * (points - centres)[:, None]).sum(2)
@@ -258,11 +281,12 @@ def _pre_images(mixture: StudentMixture, warped: Warped, outputs: Array) -> tupl
 
 
 def _integrate(
-    mixture: StudentMixture, warped: Warped, wide: _Wide, outputs: Array, uniform: Array
+    mixture: StudentMixture, warped: Warped, wide: _Wide, table: Array, uniform: Array
 ) -> Prediction:
     """Weigh the local and wide points together, by the balance heuristic."""
-    (rows, columns), (starts, each, latent) = outputs.shape, warped.frozen.local.shape
-    modes, roots = _pre_images(mixture, warped, outputs)
+    (rows, columns), (starts, each, latent) = table.shape, warped.frozen.local.shape
+    outputs, seen = jnp.nan_to_num(table) / warped.column_scale, 1.0 - jnp.isnan(table)
+    modes, roots = _pre_images(mixture, warped, outputs, seen)
     whiteners = invert_triangle(roots)
     modes, roots, whiteners = (
         p.reshape(rows, starts, *p.shape[1:]) for p in (modes, roots, whiteners)
@@ -275,7 +299,7 @@ def _integrate(
     )
 
     def beside(of_local: Array, of_wide: Array) -> Array:
-        shared = jnp.broadcast_to(of_wide, (rows, *of_wide.shape[-1:]))
+        shared = jnp.broadcast_to(of_wide, (rows, of_wide.shape[-1]))
         return jnp.hstack([of_local.reshape(rows, -1), shared])
 
     points = jnp.stack([beside(local[..., q], wide.points[:, q]) for q in range(latent)], axis=1)
@@ -285,16 +309,18 @@ def _integrate(
         jnp.minimum(by_local - beside(by_wide, wide.log_proposal)[:, None], 600)
     )
     errors = beside(
-        ((outputs[:, None] - mean.reshape(rows, -1, columns)) ** 2).sum(2),
-        ((outputs[:, None] - wide.mean) ** 2).sum(2),
+        ((outputs[:, None] - seen[:, None] * mean.reshape(rows, -1, columns)) ** 2).sum(2),
+        (outputs**2).sum(1, keepdims=True) - 2 * outputs @ wide.mean.T + seen @ (wide.mean**2).T,
     )
-    log_weights = noise_log_density(errors, beside(variance, wide.variance), columns)
-    log_weights -= jnp.log(1 + relative.sum(1))
+    variances = beside(variance, wide.variance)
+    log_weights = noise_log_density(errors, variances, seen.sum(1, keepdims=True))
+    log_weights -= jnp.log(1 + relative.sum(1)) + (seen @ jnp.log(warped.column_scale))[:, None]
     top = log_weights.max(1, keepdims=True)
     of_local, of_wide = jnp.split(jnp.exp(log_weights - top), [starts * each], axis=1)
     masses = of_local[..., None] * shares.reshape(rows, starts * each, -1)
     total = masses.sum(1) + of_wide @ wide.shares
     best = masses.reshape(rows, starts, -1).sum(2).argmax(1)
     running = jnp.cumsum(jnp.hstack([masses.sum(2), of_wide * wide.shares.sum(1)]), axis=1)
-    picked, row = (running[:, :-1] <= uniform[:, None] * running[:, -1:]).sum(1), jnp.arange(rows)
-    return Prediction(top + jnp.log(total), modes[row, best], points[row, :, picked])
+    picked = (running[:, None, :-1] <= (uniform * running[:, -1:])[..., None]).sum(2)
+    drawn = jnp.take_along_axis(points.mT, picked[..., None], 1)
+    return Prediction(top + jnp.log(total), modes[jnp.arange(rows), best], drawn)

@@ -23,9 +23,9 @@ def carry(chain: Chain, problem: Problem, rng: np.random.Generator) -> Chain:
     if len(others := problem.table[chain.rows :]):
         frozen = None if points is None else freeze(points.shape[1], rng)
         draw = predictor(chain.target, chain.state, frozen)
-        result = predict(draw, others, rng.random(len(others)))
+        result = predict(draw, others, rng.random((len(others), 1)))
         labels = np.concatenate([by_size(labels), np.argmax(result.log_terms, axis=1)])
-        points = None if points is None else np.vstack([points, result.drawn])
+        points = None if points is None else np.vstack([points, result.drawn[:, 0]])
     size = len(target.mask)
     target = with_room(target._replace(basis=chain.target.basis, slots=chain.target.slots), labels)
     # The noise starts from where the search's raised floor left it.

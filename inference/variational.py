@@ -90,7 +90,7 @@ def _local_step(
     if draw.warped is not None:
         frozen = freeze(draw.warped.anchors.points.shape[1], rng)
         draw = draw._replace(warped=draw.warped._replace(frozen=frozen))
-    points = np.asarray(predict(draw, rows, rng.random(len(rows))).drawn)
+    points = np.asarray(predict(draw, rows, rng.random((len(rows), 1))).drawn[:, 0])
     batch = target._replace(table=pad(rows, SHARD), mask=pad(np.ones(len(rows)), SHARD))
     position = Position(standard, None if draw.warped is None else pad(points, SHARD))
     return _measure(batch, position, draw, rng.random(SHARD))

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from wmm import comparison, datasets, models, plot
     from wmm.comparison import compare
     from wmm.diagnostics import Diagnostics
-    from wmm.estimators.warped_mixture import WarpedMixture, load
+    from wmm.estimators.base import load
+    from wmm.estimators.warped_mixture import WarpedMixture
     from wmm.evaluation import evaluate
     from wmm.inference.workers import parallel
     from wmm.models import LogNormal, Priors
@@ -39,7 +40,7 @@ _HOMES = {
     "WarpedMixture": "estimators.warped_mixture",
     "compare": "comparison",
     "evaluate": "evaluation",
-    "load": "estimators.warped_mixture",
+    "load": "estimators.base",
     "parallel": "inference.workers",
     "sample_prior": "prior",
 }

@@ -17,8 +17,8 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array
 
+from wmm.estimators.checks import FEWEST_ROWS
 from wmm.estimators.scaling import fit_scaling
-from wmm.estimators.settings import FEWEST_ROWS
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.inference.workers import parallel, working
 from wmm.progress import progress_bar
@@ -54,7 +54,8 @@ class KernelDensity(BaseEstimator):
 
     def score_samples(self, X: np.ndarray) -> np.ndarray:
         """The log density of each row, in the table's units: (rows,)."""
-        return self._log_density(self._squares(X), self.bandwidth_) + self.units_.log_jacobian()
+        log_jacobian = self.units_.log_jacobian(self.units_.apply(X))
+        return self._log_density(self._squares(X), self.bandwidth_) + log_jacobian
 
     def _squares(self, rows: np.ndarray) -> np.ndarray:
         return cdist(self.units_.apply(rows), self.centres_, "sqeuclidean")

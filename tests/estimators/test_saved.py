@@ -51,7 +51,7 @@ def test_files_that_are_no_models_are_named_as_such(tmp_path):
     for dataset, cause in [
         (xr.Dataset({"depth": 1.0}), "not a wmm model"),
         (whole.assign_attrs(wmm_format=99), "format 99"),
-        (whole.drop_vars("embedding"), "damaged"),
+        (whole.drop_vars("training.embedding"), "damaged"),
     ]:
         dataset.to_netcdf(path, engine="h5netcdf")
         with pytest.raises(ValueError, match=cause):

@@ -56,12 +56,12 @@ def test_density_and_drawn_points_agree_with_quadrature(latent, finite):
     shares, totals, moments = [], [], []
     for _ in range(REPEATS):
         warped = draw.warped._replace(frozen=predictive.freeze(latent, rng))
-        found = predictive.predict(draw._replace(warped=warped), rows, rng.random(len(rows)))
+        found = predictive.predict(draw._replace(warped=warped), rows, rng.random((len(rows), 1)))
         assert not np.exp(found.log_terms[:, 3:]).any()
         shares.append(np.exp(found.log_terms[:, :3]) / exact.sum(1, keepdims=True))
         totals.append(shares[-1].sum(1))
         # Weighted by the estimate, a resampled point is unbiased too.
-        moments.append(totals[-1][:, None] * np.tanh(found.drawn))
+        moments.append(totals[-1][:, None] * np.tanh(found.drawn[:, 0]))
     expected = exact / exact.sum(1, keepdims=True)
     # A negligible share rests on rare draws, whose standard error cannot be estimated.
     assert support.mean_p_value((shares - expected)[:, expected > 0.01]) > FALSE_ALARM

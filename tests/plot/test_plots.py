@@ -121,7 +121,7 @@ def test_the_density_image_is_high_at_the_rows(many_columns):
 def test_outlines_are_two_standard_deviations_out_on_the_map(many_columns):
     left, _ = plot.latent(many_columns, blank(2))
     weights, means, covariances, _ = many_columns.fitted_.posterior.ensemble.gaussians()
-    plane, heaviest = many_columns.fitted_.plane, weights.argmax()
+    plane, heaviest = many_columns.training_.plane, weights.argmax()
     precision = np.linalg.inv(plane.T @ covariances[heaviest] @ plane)
     offsets = [line.get_xydata() - means[heaviest] @ plane for line in left.lines]
     assert any(np.allclose((offset @ precision * offset).sum(1), 4) for offset in offsets)
@@ -130,7 +130,7 @@ def test_outlines_are_two_standard_deviations_out_on_the_map(many_columns):
 def test_coclustering_is_a_sample_in_blocks(many_columns, monkeypatch):
     monkeypatch.setattr(memberships, "MOST_MATRIX_ROWS", 20)
     ax = plot.coclustering(many_columns, blank())
-    labels = np.sort(many_columns.labels_[many_columns.fitted_.shown_rows[:20]])
+    labels = np.sort(many_columns.labels_[many_columns.training_.shown_rows[:20]])
     np.testing.assert_array_equal(ax.images[0].get_array() > 0.5, labels[:, None] == labels)
     assert "20 of 60 rows" in ax.get_title()
 

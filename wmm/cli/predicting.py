@@ -8,7 +8,7 @@ from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
 from wmm.cli.inputs import refuse_empty_cells
 from wmm.cli.streams import file_or_stdout
-from wmm.estimators.warped_mixture import WarpedMixture, load
+from wmm.estimators.base import Estimator, load
 from wmm.io.columns import choose_measurements, match_measurements
 from wmm.io.outputs import append_results, write_csv
 from wmm.io.tables import Table, read_chunks
@@ -36,7 +36,7 @@ def predict_table(path: Path, source: str, out: Path | None, overwrite: bool, qu
             bar.advance(task, len(values))
 
 
-def _by_position(model: WarpedMixture, chunk: Table) -> list[str]:
+def _by_position(model: Estimator, chunk: Table) -> list[str]:
     """The columns for a model that was fitted to an array, and so knows no names."""
     names = list(choose_measurements(chunk).values.columns)
     if len(names) != model.n_features_in_:

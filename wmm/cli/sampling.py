@@ -10,7 +10,7 @@ from wmm import plot
 from wmm.cli import figures
 from wmm.cli.streams import file_or_stdout, open_text, say
 from wmm.cli.summary import counted
-from wmm.estimators.warped_mixture import load
+from wmm.estimators.base import load
 from wmm.io.atomic import atomic_directory
 from wmm.io.outputs import append_results, write_csv
 from wmm.io.tables import Table

@@ -1,63 +1,30 @@
 """Checking `WarpedMixture`'s arguments against a table, before any work starts."""
 
-from numbers import Integral, Real
 from typing import Any, get_args
 
 from wmm.diagnostics import judge
+from wmm.estimators.checks import check_choice, check_count
 from wmm.inference.pipeline import Method, Plan
 from wmm.inference.search import LADDER, Options
 from wmm.models import Priors
 
-FEWEST_ROWS = 3
-MOST_CELLS = 200_000_000
-MOST_COLUMNS = 10_000
 MOST_ROWS = {"exact": 2_000, "basis": 50_000}
 MOST_LATENT_DIM = 32
 # The unwarped model costs columns³.
 MOST_RACED_COLUMNS, MOST_UNWARPED_COLUMNS = 40, 128
 
 
-def check_size(rows: int, columns: int) -> None:
-    """Refuse a table that is too small to fit or too large to hold."""
-    if rows < FEWEST_ROWS:
-        raise ValueError(f"A fit needs at least {FEWEST_ROWS} rows, but n_samples={rows}.")
-    if columns > MOST_COLUMNS:
-        raise ValueError(
-            f"The table has {columns:,} columns and the limit is {MOST_COLUMNS:,}: "
-            "reduce them first."
-        )
-    if rows * columns > MOST_CELLS:
-        raise ValueError(
-            f"The table has {rows * columns:,} cells and the limit is {MOST_CELLS:,}: "
-            "fit a random sample, then predict the rest."
-        )
-
-
 def check_arguments(given: dict[str, Any]) -> None:
     """Refuse arguments that make no sense for any table."""
-    for name, choices in ("warp", ("auto", "gp", "none")), ("method", get_args(Method)):
-        if given[name] not in choices:
-            raise ValueError(f"{name} must be one of {', '.join(choices)}, not {given[name]!r}.")
-    counts: dict[str, list[object]] = {
-        "latent_dim": ["auto"],
-        "max_clusters": [None],
-        "n_draws": [None],
-        "n_chains": [],
-        "n_warmup": [],
-    }
-    for name, others in counts.items():
-        value = given[name]
-        if value not in others and (
-            isinstance(value, bool) or not isinstance(value, Integral) or value < 1
-        ):
-            allowed = "".join(f" or {other!r}" for other in others)
-            raise ValueError(f"{name} must be a positive whole number{allowed}, not {value!r}.")
-    for name in "scale", "join", "search", "verbose":
-        if given[name] not in (True, False):
-            raise ValueError(f"{name} must be True or False, not {given[name]!r}.")
-    limit = given["max_time"]
-    if limit is not None and not (isinstance(limit, Real) and float(limit) > 0):
-        raise ValueError(f"max_time must be a positive number of seconds or None, not {limit!r}.")
+    check_choice("warp", given["warp"], ("auto", "gp", "none"))
+    check_choice("method", given["method"], get_args(Method))
+    check_count("latent_dim", given["latent_dim"], "auto")
+    for name in "join", "search":
+        check_choice(name, given[name], (True, False))
+    for name in "max_clusters", "n_draws":
+        check_count(name, given[name], None)
+    for name in "n_chains", "n_warmup":
+        check_count(name, given[name])
     if not isinstance(given["priors"], Priors | None):
         raise ValueError(f"priors must be a wmm.Priors or None, not {given['priors']!r}.")
     if given["warp"] == "none" and given["method"] == "basis":

@@ -103,7 +103,10 @@ def atomic_directory(
 
 def _refuse(path: str | os.PathLike[str], in_the_way: bool) -> None:
     if in_the_way:
-        raise FileExistsError(f"{path} already exists; choose another --out, or pass --overwrite")
+        raise FileExistsError(
+            f"{path} already exists; choose another name, or pass --overwrite "
+            "(overwrite=True in Python)"
+        )
 
 
 def _entries(folder: Path) -> list[Path]:

@@ -4,7 +4,8 @@ import json
 import os
 import types
 import typing
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -12,35 +13,52 @@ import xarray as xr
 from wmm.io.atomic import atomic_file
 
 FORMAT_VERSION = 1
-Record = TypeVar("Record", bound=tuple)
+Record = TypeVar("Record")
+
+
+class Contents(NamedTuple):
+    """A file's header, and all its arrays and plain values by their dotted names."""
+
+    path: str
+    header: dict[str, Any]
+    values: dict[str, Any]
+
+    def record(self, name: str, kind: type[Record]) -> Record:
+        """The record that was written under `name`."""
+        try:
+            return _rebuild(kind, f"{name}.", self.values)
+        except KeyError as error:
+            raise ValueError(f"{self.path} is a damaged wmm model: {error} is missing.") from error
 
 
 def write(
-    path: str | os.PathLike[str], header: dict[str, Any], record: tuple, overwrite: bool
+    path: str | os.PathLike[str],
+    header: dict[str, Any],
+    records: Mapping[str, tuple],
+    overwrite: bool,
 ) -> None:
-    """Save a JSON header and a record: named tuples, nested, of arrays and plain values."""
+    """Save a JSON header and records: named tuples, nested, of arrays and plain values."""
     arrays: dict[str, np.ndarray] = {}
-    header = header | {"values": _flatten(record, "", arrays)}
+    text = json.dumps(header | {"values": _flatten(records, "", arrays)}, default=_plain)
     dataset = xr.Dataset(
         {
             name: ([f"size_{axis}_{size}" for axis, size in enumerate(a.shape)], a)
             for name, a in arrays.items()
         },
-        attrs={"wmm_format": FORMAT_VERSION, "wmm_header": json.dumps(header)},
+        attrs={"wmm_format": FORMAT_VERSION, "wmm_header": text},
     )
     with atomic_file(path, overwrite) as draft:
         dataset.to_netcdf(draft, engine="h5netcdf")
 
 
-def read(path: str | os.PathLike[str], kind: type[Record]) -> tuple[dict[str, Any], Record]:
-    """The header and the record that `write` saved."""
+def read(path: str | os.PathLike[str]) -> Contents:
+    """What `write` saved."""
+    damaged = f"{path} is not a wmm model, or has been cut off or damaged."
     with open(path, "rb") as handle:
         try:
             dataset = xr.load_dataset(handle, engine="h5netcdf", mask_and_scale=False)
         except (OSError, ValueError, KeyError, RuntimeError) as error:
-            raise ValueError(
-                f"{path} is not a wmm model, or has been cut off or damaged."
-            ) from error
+            raise ValueError(damaged) from error
     version = dataset.attrs.get("wmm_format")
     if version is None:
         raise ValueError(f"{path} is a netCDF file but not a wmm model.")
@@ -51,33 +69,37 @@ def read(path: str | os.PathLike[str], kind: type[Record]) -> tuple[dict[str, An
     try:
         header = json.loads(dataset.attrs["wmm_header"])
         values = header.pop("values") | {name: array.to_numpy() for name, array in dataset.items()}
-        return header, _rebuild(kind, "", values)
     except (KeyError, ValueError) as error:
-        raise ValueError(
-            f"{path} is a damaged wmm model: {error} is missing or unreadable."
-        ) from error
+        raise ValueError(damaged) from error
+    return Contents(str(path), header, values)
 
 
-def _flatten(record: Any, prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
-    """Put the record's arrays in `arrays` and return its other values, all by dotted names."""
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise TypeError(f"{value!r} cannot be saved: only numbers, text and lists of them can.")
+
+
+def _flatten(
+    fields: Mapping[str, Any], prefix: str, arrays: dict[str, np.ndarray]
+) -> dict[str, Any]:
+    """Put the fields' arrays in `arrays` and return their other values, all by dotted names."""
     plain: dict[str, Any] = {}
-    for field, value in record._asdict().items():
+    for field, value in fields.items():
         if hasattr(value, "_asdict"):
-            plain |= _flatten(value, f"{prefix}{field}.", arrays)
+            plain |= _flatten(value._asdict(), f"{prefix}{field}.", arrays)
         elif isinstance(value, np.ndarray):
             arrays[prefix + field] = value
         else:
-            plain[prefix + field] = value.item() if isinstance(value, np.generic) else value
+            plain[prefix + field] = value
     return plain
 
 
 def _rebuild(kind: Any, prefix: str, values: dict[str, Any]) -> Any:
     fields = {}
     for field, hint in typing.get_type_hints(kind).items():
-        name, inner = (
-            prefix + field,
-            hint.__args__[0] if isinstance(hint, types.UnionType) else hint,
-        )
+        name = prefix + field
+        inner = hint.__args__[0] if isinstance(hint, types.UnionType) else hint
         nested = hasattr(inner, "_fields") and name not in values
         fields[field] = _rebuild(inner, f"{name}.", values) if nested else values[name]
     return kind(**fields)

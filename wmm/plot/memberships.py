@@ -29,7 +29,7 @@ def clusters(model: WarpedMixture, ax: Axes | None = None, truth: ArrayLike | No
         and numbers still show the clusters that were found.
     """
     points, names = views.of_rows(model)[:2]
-    rows = model.fitted_.shown_rows
+    rows = model.training_.shown_rows
     labels, certainty = model.labels_[rows], model.probabilities_[rows].max(1)
     if points.shape[1] == 1:
         points = np.column_stack([points, model.log_density_[rows]])
@@ -70,7 +70,7 @@ def coclustering(model: WarpedMixture, ax: Axes | None = None) -> Axes:
     """Draw P(two rows share a cluster) for up to 500 rows, by cluster and the surest first."""
     check_is_fitted(model)
     # The shown rows are in random order, so the first few are a sample.
-    rows = model.fitted_.shown_rows[:MOST_MATRIX_ROWS]
+    rows = model.training_.shown_rows[:MOST_MATRIX_ROWS]
     rows = rows[np.lexsort([-model.probabilities_[rows].max(1), model.labels_[rows]])]
     ax = style.panel(ax)
     image = ax.imshow(model.coclustering(rows), cmap="Blues", vmin=0, vmax=1)
@@ -101,7 +101,7 @@ def _colour_by_class(model: WarpedMixture, truth: ArrayLike) -> tuple[np.ndarray
         raise ValueError(
             f"truth has shape {np.shape(truth)}, but {len(model.labels_)} rows were fitted."
         )
-    codes, classes = pd.factorize(pd.Series(truth).iloc[model.fitted_.shown_rows], sort=True)
+    codes, classes = pd.factorize(pd.Series(truth).iloc[model.training_.shown_rows], sort=True)
     keys = [
         style.key(f"class {style.shorten(name)}", "o", style.colour(at))
         for at, name in enumerate(classes[:MOST_KEYS])

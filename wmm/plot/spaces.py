@@ -27,7 +27,7 @@ def latent(model: WarpedMixture, ax: style.Panels | None = None) -> np.ndarray:
     on_map, in_table = views.of_map(model), views.of_table(model)
     axes = style.panels(ax, 2)
     left, right = axes.flat
-    rows = model.fitted_.shown_rows
+    rows = model.training_.shown_rows
     labels, is_line = model.labels_[rows], model.latent_dim_ == 1
     lines = [(line, style.GREY, 0.5) for line in _grid(model.embedding_[rows], on_map)]
     lines += [(line, style.colour(cluster), 1.5) for line, cluster in _outlines(model, on_map)]

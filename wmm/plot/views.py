@@ -28,12 +28,12 @@ class View(NamedTuple):
 def shows_columns(model: WarpedMixture) -> bool:
     """Whether few enough columns were fitted to draw them as they are."""
     check_is_fitted(model)
-    return len(model.fitted_.scaling.kept) <= MOST_COLUMNS
+    return len(model.training_.scaling.kept) <= MOST_COLUMNS
 
 
 def of_table(model: WarpedMixture) -> View:
     """The fitted columns, or their first two principal components if there are more."""
-    table, units = model.fitted_.shown_table, model.fitted_.scaling
+    table, units = model.training_.shown_table, model.training_.scaling
     projection = np.zeros((table.shape[1], min(len(units.kept), MOST_COLUMNS)))
     if shows_columns(model):
         projection[units.kept] = np.eye(len(units.kept))
@@ -50,8 +50,8 @@ def of_table(model: WarpedMixture) -> View:
 def of_map(model: WarpedMixture) -> View:
     """The map, without its second coordinate if the latent space is a line."""
     check_is_fitted(model)
-    projection = model.fitted_.plane[:, : model.latent_dim_]
-    points = model.embedding_[model.fitted_.shown_rows] @ projection
+    projection = model.training_.plane[:, : model.latent_dim_]
+    points = model.embedding_[model.training_.shown_rows] @ projection
     return View(points, ["map 1", "map 2"][: model.latent_dim_], projection)
 
 

@@ -1,0 +1,163 @@
+"""What all estimators share: checking a table, fitting it, placing rows and saving."""
+
+import os
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+
+import wmm
+from wmm.estimators import checks
+from wmm.estimators.preparation import Prepared, prepare
+from wmm.estimators.training import Training, in_chunks
+from wmm.inference.answers import Locator
+from wmm.inference.workers import Workers, interruptible, working
+from wmm.io import saved
+from wmm.progress import progress_bar
+
+Seed = int | np.random.RandomState | None
+
+
+class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
+    """A model that gives each row of a table a latent point.
+
+    A fit is two records: `training_`, which is alike for all models, and `fitted_`, of the class's
+    own type `_record`. Every other attribute is derived from them by `_adopt`.
+    """
+
+    _record: ClassVar[type]
+    # The arguments of every estimator, and what they mean for one that does not take them.
+    scale: bool = True
+    max_time: float | None = None
+    random_state: Seed = 0
+    verbose: bool = False
+
+    @abstractmethod
+    def _check_arguments(self) -> None:
+        """Refuse the class's own arguments if they make no sense for any table."""
+
+    @abstractmethod
+    def _learn(
+        self, prepared: Prepared, workers: Workers, rng: np.random.Generator
+    ) -> tuple[Any, Training]:
+        """Fit, settling for the best so far once ``workers.spent()`` nears one."""
+
+    @property
+    @abstractmethod
+    def _model(self) -> Locator:
+        """The part of `fitted_` that answers for new rows."""
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Fit the (rows, columns) table `X`, in which NaN is a missing cell; `y` is ignored.
+
+        Ctrl-C keeps the best answer so far, and a second Ctrl-C gives up.
+        """
+        return self._fit(X)
+
+    def _fit(self, X: ArrayLike, **extras: Any) -> Self:
+        """Fit, handing `extras` to `_learn`."""
+        for name in "scale", "verbose":
+            checks.check_choice(name, getattr(self, name), (True, False))
+        checks.check_positive("max_time", self.max_time, None)
+        self._check_arguments()
+        table, rng = self._validated(X, reset=True), generator(self.random_state)
+        checks.check_size(*table.shape)
+        with (
+            progress_bar(self.verbose) as progress,
+            working(self.max_time, progress) as workers,
+            interruptible(workers),
+        ):
+            self._adopt(*self._learn(self._prepare(table, rng), workers, rng, **extras))
+        return self
+
+    def _prepare(self, table: np.ndarray, rng: np.random.Generator) -> Prepared:
+        return prepare(table, self.column_names(), self.scale, rng)
+
+    def _adopt(self, fitted: Any, training: Training) -> None:
+        self.fitted_, self.training_ = fitted, training
+        self.embedding_, self.notes_ = training.embedding, training.notes
+        self.map_ = training.embedding @ training.plane
+        self.latent_dim_ = self._n_features_out = training.embedding.shape[1]
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """Each row's latent point: (rows, latent)."""
+        table = self._validated(X)
+        with working() as workers:
+            return in_chunks(self._model.locate, self.training_.scaling, table, workers)
+
+    def annotate(self, X: ArrayLike | None = None) -> pd.DataFrame:
+        """``map_1`` and ``map_2`` for the rows of `X`, or else for the training rows."""
+        check_is_fitted(self)
+        points = self.map_ if X is None else np.asarray(self.transform(X)) @ self.training_.plane
+        return pd.DataFrame(points, columns=["map_1", "map_2"])
+
+    def column_names(self) -> list[str]:
+        """The names of the table's columns, or their positions if it had none."""
+        return list(map(str, getattr(self, "feature_names_in_", range(self.n_features_in_))))
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the model to a netCDF file, which holds training rows, for `wmm.load`."""
+        check_is_fitted(self)
+        header = {
+            "estimator": type(self).__name__,
+            "arguments": self._saved_arguments(),
+            "columns": list(getattr(self, "feature_names_in_", [])),
+        }
+        saved.write(path, header, {"fitted": self.fitted_, "training": self.training_}, overwrite)
+
+    def _saved_arguments(self) -> dict[str, Any]:
+        """The arguments as JSON can hold them, which `_from_saved` undoes."""
+        return {
+            name: None if isinstance(value, np.random.RandomState) else value
+            for name, value in self.get_params().items()
+        }
+
+    @classmethod
+    def _from_saved(cls, arguments: dict[str, Any]) -> Self:
+        return cls(**arguments)
+
+    def _validated(self, X: ArrayLike, reset: bool = False) -> np.ndarray:
+        if not reset:
+            check_is_fitted(self)
+        table = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
+        if np.isinf(table).any():
+            row, column = np.argwhere(np.isinf(table))[0]
+            raise ValueError(f"Row {row} of column {self.column_names()[column]} is inf.")
+        return table
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "fitted_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The estimator that ``save`` wrote. No code in the file is run."""
+    contents = saved.read(path)
+    name = contents.header["estimator"]
+    kind = getattr(wmm, name) if name in wmm.__all__ else None
+    if not (isinstance(kind, type) and issubclass(kind, Estimator)):
+        raise ValueError(f"{path} holds a {name!r}, which this wmm does not know: upgrade wmm.")
+    model = kind._from_saved(contents.header["arguments"])
+    training = contents.record("training", Training)
+    model.n_features_in_ = training.shown_table.shape[1]
+    if columns := contents.header["columns"]:
+        model.feature_names_in_ = np.array(columns, dtype=object)
+        model.n_features_in_ = len(columns)
+    model._adopt(contents.record("fitted", kind._record), training)
+    return model
+
+
+def generator(random_state: Seed) -> np.random.Generator:
+    """A generator that, without a seed, leaves NumPy's global state alone."""
+    if random_state is None:
+        return np.random.default_rng()
+    return np.random.default_rng(check_random_state(random_state).randint(2**31, size=4))

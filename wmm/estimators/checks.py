@@ -1,0 +1,60 @@
+"""Refusing arguments and sizes that no estimator can honour, before any work starts."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+
+import psutil
+
+FEWEST_ROWS = 3
+MOST_CELLS = 200_000_000
+MOST_COLUMNS = 10_000
+BYTES_A_CELL = 48  # a fit holds about six float64 copies of the table at its peak
+
+
+def check_size(rows: int, columns: int) -> None:
+    """Refuse a table that is too small to fit or too large to hold."""
+    if rows < FEWEST_ROWS:
+        raise ValueError(f"A fit needs at least {FEWEST_ROWS} rows, but n_samples={rows}.")
+    if columns > MOST_COLUMNS:
+        raise ValueError(
+            f"The table has {columns:,} columns and the limit is {MOST_COLUMNS:,}: "
+            "reduce them first."
+        )
+    remedy = "fit a random sample, then predict the rest."
+    if rows * columns > MOST_CELLS:
+        raise ValueError(
+            f"The table has {rows * columns:,} cells and the limit is {MOST_CELLS:,}: {remedy}"
+        )
+    needed, free = rows * columns * BYTES_A_CELL, psutil.virtual_memory().available
+    if needed > free:
+        raise ValueError(
+            f"The fit needs about {needed / 2**30:.1f} GiB of memory and {free / 2**30:.1f} GiB "
+            f"is free: {remedy}"
+        )
+
+
+def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
+    """Refuse a value that is not among the `choices`."""
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}.")
+
+
+def check_count(name: str, value: object, *others: object) -> None:
+    """Refuse a value that is neither a positive whole number nor one of the `others`."""
+    is_count = isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1
+    if not is_count and value not in others:
+        allowed = "".join(f" or {other!r}" for other in others)
+        raise ValueError(f"{name} must be a positive whole number{allowed}, not {value!r}.")
+
+
+def check_positive(name: str, value: object, *others: object) -> None:
+    """Refuse a value that is neither a positive number nor one of the `others`."""
+    if not (isinstance(value, Real) and float(value) > 0) and value not in others:
+        allowed = "".join(f" or {other!r}" for other in others)
+        raise ValueError(f"{name} must be a positive number{allowed}, not {value!r}.")
+
+
+def check_share(name: str, value: object) -> None:
+    """Refuse a value that is not strictly between zero and one."""
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise ValueError(f"{name} must be between 0 and 1, not {value!r}.")

@@ -1,0 +1,153 @@
+"""What all estimators with a normalised density share: scores, samples and filling in gaps."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from wmm.estimators import checks
+from wmm.estimators.base import Estimator, generator
+from wmm.estimators.scaling import Scaling
+from wmm.estimators.training import Training, answer_rows, in_chunks
+from wmm.inference.answers import Answer, Generative
+from wmm.inference.workers import working
+
+COMPLETIONS = 512  # draws of a row from which its gaps are filled
+COMPLETED_CELLS = 8192  # rows × columns in one task, each of which holds all those draws
+
+
+class Imputation(NamedTuple):
+    """A table with its gaps filled. An observed cell has its own value in all three."""
+
+    values: np.ndarray  # (rows, columns): the expected value, given the row's other cells
+    lower: np.ndarray
+    upper: np.ndarray
+
+
+class Density(Estimator):
+    """An estimator that generates rows. Missing cells are integrated out in every method."""
+
+    @property
+    @abstractmethod
+    def _model(self) -> Generative: ...
+
+    def _adopt(self, fitted: Any, training: Training) -> None:
+        super()._adopt(fitted, training)
+        self.log_density_ = np.asarray(training.log_density)
+        self.held_out_log_density_ = np.asarray(training.held_out)
+
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """The normalised log density of each row's observed cells, in the table's units."""
+        return self._answer(X).log_density()
+
+    def score(self, X: ArrayLike, y: object = None) -> float:
+        """The mean of `score_samples`."""
+        return float(self.score_samples(X).mean())
+
+    def annotate(self, X: ArrayLike | None = None) -> pd.DataFrame:
+        """All that the model says of the rows of `X`, or else of the training rows, in one pass.
+
+        The columns are ``log_density``, ``map_1`` and ``map_2``, after ``cluster`` and
+        ``probability`` if the model has clusters.
+        """
+        check_is_fitted(self)
+        probabilities = getattr(self, "probabilities_", np.ones((len(self.embedding_), 1)))
+        answer = Answer(self.log_density_[:, None], probabilities, self.embedding_)
+        if X is not None:
+            answer = self._answer(X)
+        across, up = (answer.latent @ self.training_.plane).T
+        columns = {"log_density": answer.log_density(), "map_1": across, "map_2": up}
+        return pd.DataFrame(self._memberships(answer.probabilities) | columns)
+
+    def _memberships(self, probabilities: np.ndarray) -> dict[str, np.ndarray]:
+        """The first columns of `annotate`."""
+        return {}
+
+    def inverse_transform(self, Z: ArrayLike) -> np.ndarray:
+        """The expected row at each of the (n, latent) points: (n, columns)."""
+        return self.training_.scaling.undo(self._model.unlocate(self._latent_points(Z)))
+
+    def sample(
+        self,
+        n_samples: int = 1,
+        *,
+        given: Mapping[str | int, float] | None = None,
+        random_state: int | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """New (n_samples, columns) rows and their clusters, −1 for a row that opens a new one.
+
+        Parameters
+        ----------
+        given
+            Values that the rows must have, by column name or position.
+        random_state
+            The estimator's own, if not given.
+        """
+        check_is_fitted(self)
+        checks.check_count("n_samples", n_samples)
+        if n_samples > (most := checks.MOST_CELLS // self.n_features_in_):
+            raise ValueError(f"At most {most:,} rows can be sampled at once, not {n_samples:,}.")
+        rng = generator(self.random_state if random_state is None else random_state)
+        units = self.training_.scaling
+        if not given:
+            rows, labels = self._model.sample(n_samples, rng)
+            return units.undo(rows), labels
+        row = self._partial_row(given)
+        drawn = units.undo(self._model.complete(units.apply(row), n_samples, rng)[0])
+        drawn = np.where(np.isnan(row), drawn, row)
+        with working() as workers:
+            shares = answer_rows(self._model, units, drawn, workers).probabilities
+        return drawn, rng.multinomial(1, shares).argmax(1)
+
+    def impute(self, X: ArrayLike, *, coverage: float = 0.9) -> Imputation:
+        """Fill the missing cells of `X`, with central intervals of probability `coverage`."""
+        checks.check_share("coverage", coverage)
+        table, units = self._validated(X), self.training_.scaling
+        filled, gaps = np.stack([table] * 3), np.isnan(table)
+        if (wanting := gaps.any(1)).any():
+            task = partial(_summarise_completions, self._model, units, coverage)
+            with working() as workers:
+                most = max(1, COMPLETED_CELLS // table.shape[1])
+                found = in_chunks(task, units, table[wanting], workers, most)
+            filled[:, gaps] = np.stack(found)[:, gaps[wanting]]
+        return Imputation(*filled)
+
+    def _answer(self, X: ArrayLike) -> Answer:
+        table = self._validated(X)
+        with working() as workers:
+            return answer_rows(self._model, self.training_.scaling, table, workers)
+
+    def _latent_points(self, Z: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        points = check_array(Z, dtype=np.float64)
+        if points.shape[1] != self.latent_dim_:
+            raise ValueError(
+                f"Z has {points.shape[1]} columns, but the latent space has {self.latent_dim_}."
+            )
+        return points
+
+    def _partial_row(self, given: Mapping[str | int, float]) -> np.ndarray:
+        names, row = self.column_names(), np.full((1, self.n_features_in_), np.nan)
+        positions: dict[str | int, int] = {at: at for at in range(len(names))}
+        positions |= {name: at for at, name in enumerate(names)}
+        for column, value in given.items():
+            if column not in positions:
+                raise ValueError(f"given names {column!r}, but the columns are {', '.join(names)}.")
+            if not np.isfinite(value):
+                raise ValueError(f"The value given for {column!r} must be finite, not {value}.")
+            row[0, positions[column]] = value
+        return row
+
+
+def _summarise_completions(
+    model: Generative, units: Scaling, coverage: float, rows: np.ndarray
+) -> Imputation:
+    drawn = units.undo(model.complete(rows, COMPLETIONS, np.random.default_rng(0)))
+    return Imputation(
+        drawn.mean(1), *np.quantile(drawn, [0.5 - coverage / 2, 0.5 + coverage / 2], 1)
+    )

@@ -1,0 +1,116 @@
+"""From the user's table to the one that is fitted: which rows, in what order and in what units."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.cluster import DBSCAN
+from sklearn.neighbors import NearestNeighbors
+
+from wmm.estimators.checks import FEWEST_ROWS
+from wmm.estimators.scaling import SURVEY_ROWS, Scaling, fit_scaling, rounding_variance
+from wmm.inference.partitions import least_size
+from wmm.inference.search import SEARCH_ROWS
+
+FENCE = 3.0  # how many times the other rows' range a wild one lies beyond them
+
+
+class Prepared(NamedTuple):
+    """A table that is ready to fit. Its first rows are a random sample, but for remote groups."""
+
+    table: np.ndarray  # (fitted rows, fitted columns), standardised, with NaN for missing cells
+    rounding: np.ndarray  # (fitted columns,): the variance of each column's rounding error
+    original: np.ndarray  # (rows, columns), as the user gave it
+    order: np.ndarray  # (fitted rows,): where each is in the original
+    places: np.ndarray  # (rows,): where each, or its twin, is in `table`; −1 if it is not fitted
+    scaling: Scaling
+    notes: list[str]
+
+
+def prepare(
+    table: np.ndarray, names: list[str], standardise: bool, rng: np.random.Generator
+) -> Prepared:
+    """Prepare a table whose order means nothing, so that the fit cannot depend on that order."""
+    hashes = _hashes(table)
+    order = np.argsort(hashes, kind="stable")[rng.permutation(len(table))]
+    empty, wild = np.isnan(table).all(1), _wild_rows(table)
+    order = order[~(empty | wild)[order]]
+    if len(order) < FEWEST_ROWS:
+        raise ValueError(f"A fit needs at least {FEWEST_ROWS} rows with values, not {len(order)}.")
+    units, notes = fit_scaling(table[order], names, standardise)
+    if wild.any():
+        notes.append(f"{wild.sum()} row(s) lie very far from all others and were not fitted.")
+    if empty.any():
+        notes.append(f"{empty.sum()} row(s) have no values, so their answers are only guesses.")
+    standard = units.apply(table[order])
+    rounding, repeats = rounding_variance(standard), pd.Series(hashes[order]).duplicated().values
+    are_copies = _are_copies(np.nan_to_num(standard), repeats, rounding) if repeats.any() else False
+    if are_copies:
+        notes.append(f"{repeats.sum()} row(s) repeat others exactly and were fitted once.")
+        order, standard = order[~repeats], standard[~repeats]
+    front = _missed_groups_first(standard)
+    order, places = order[front], np.full(len(table), -1)
+    places[order] = np.arange(len(order))
+    if are_copies:
+        places = pd.Index(hashes[order]).get_indexer(hashes)
+    return Prepared(standard[front], rounding, table, order, places, units, notes)
+
+
+def prepare_in_order(table: np.ndarray, names: list[str], standardise: bool) -> Prepared:
+    """Prepare a table whose order matters, so that every row stays where it is."""
+    units, notes = fit_scaling(table, names, standardise)
+    standard, order = units.apply(table), np.arange(len(table))
+    return Prepared(standard, rounding_variance(standard), table, order, order, units, notes)
+
+
+def _hashes(table: np.ndarray) -> np.ndarray:
+    # Zero and NaN each have several bit patterns.
+    cells = np.nan_to_num(table + 0.0, copy=False, nan=np.inf)
+    return pd.util.hash_pandas_object(pd.DataFrame(cells), index=False).to_numpy()
+
+
+def _are_copies(table: np.ndarray, repeats: np.ndarray, rounding: np.ndarray) -> bool:
+    """Whether the repeated rows are too exact to be separate measurements that rounded alike."""
+    if len(distinct := table[~repeats]) < 5:
+        return False
+    neighbours = NearestNeighbors(n_neighbors=2, algorithm="brute").fit(distinct)
+    gaps = neighbours.kneighbors(distinct[:500])[0][:, 1]
+    return bool(np.quantile(gaps, 0.1) > 1.5 * np.sqrt(12 * rounding.sum()))
+
+
+def _wild_rows(table: np.ndarray) -> np.ndarray:
+    """Which rows are too few to be a cluster, and so far out that they would set the scale."""
+    few = least_size(len(table)) - 1
+    if len(table) < 10 * few:
+        return np.zeros(len(table), bool)
+    # NaN sorts last, so the high end is found as the low end of the negatives.
+    low, high = (sign * np.partition(sign * table, few, axis=0)[few] for sign in (1, -1))
+    has_range = (high > low) & ((~np.isnan(table)).sum(0) >= 10 * few)
+    margin = np.where(has_range, FENCE * (high - low), np.inf)
+    wild = ((table < low - margin) | (table > high + margin)).any(1)
+    # Where many rows are wild in one column or another, heavy tails are the table's nature.
+    return wild & (wild.sum() <= 2 * few)
+
+
+def _missed_groups_first(table: np.ndarray) -> np.ndarray:
+    """An order in which small, remote groups are among the first rows, which alone are searched.
+
+    Their share is exaggerated there, and set right when the other rows join.
+    """
+    order, sample = np.arange(len(table)), SEARCH_ROWS * 7 // 8
+    if len(table) <= 2 * SEARCH_ROWS:
+        return order
+    table = np.nan_to_num(table[:SURVEY_ROWS])
+    neighbours = NearestNeighbors(n_neighbors=8, algorithm="brute").fit(table[:sample])
+    gaps = neighbours.kneighbors(table[sample:])[0][:, -1]
+    limit = 2 * np.quantile(gaps, 0.9) + 1e-9
+    remote = np.flatnonzero(gaps > limit)[:5000]
+    if not len(remote):
+        return order
+    groups = DBSCAN(eps=limit, min_samples=6).fit_predict(table[sample + remote])
+    # The long tail of a sampled cluster is remote too, but reaches all the way back to the limit.
+    apart = pd.Series(gaps[remote]).groupby(groups).transform("min").to_numpy() > 1.5 * limit
+    turns = pd.Series(groups).groupby(groups).cumcount().to_numpy()
+    wanted = np.flatnonzero(apart & (groups >= 0) & (turns < 24))
+    chosen = sample + remote[wanted[np.argsort(turns[wanted])][: SEARCH_ROWS - sample]]
+    return np.concatenate([order[:sample], chosen, np.setdiff1d(order[sample:], chosen)])
