@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wmm.inference import inducing, metric
-from wmm.inference.linearise import linearise
+from wmm.inference.linearise import linearise, whole_table
 from wmm.inference.metric import Metric
 from wmm.inference.runtime import new_seed
 from wmm.inference.sweep import PartitionInfo, move_partition, move_position, move_rows_in_turn
@@ -67,6 +67,11 @@ class Chain:
         """The real rows' latent points, or None without a warp."""
         latent = self.state.position.latent
         return None if latent is None else np.asarray(latent)[: self.rows]
+
+    @property
+    def table(self) -> np.ndarray:
+        """The real rows, with the state's values in their missing cells."""
+        return np.asarray(whole_table(self.target, self.state))[: self.rows]
 
     @property
     def work(self) -> float:

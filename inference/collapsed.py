@@ -10,9 +10,9 @@ import jax
 import jax.numpy as jnp
 
 from wmm.inference.gibbs import choose
-from wmm.models import normal_wishart, partition
+from wmm.models import classes, normal_wishart, partition
 from wmm.models.arrays import Array
-from wmm.models.joint import State, Target, cluster_statistics, mixture_points
+from wmm.models.joint import State, Target, class_counts, cluster_statistics, mixture_points
 from wmm.models.normal_wishart import Ellipsoids, Statistics
 from wmm.models.priors import Hypers
 
@@ -58,7 +58,12 @@ def transition(key: Array, target: Target, hypers: Hypers, state: State) -> Stat
         slots = put(slots, old, changed(slots, old, point, -1.0))
         fits = slots.shapes.student_log_density(point, slots.dof)[0]
         weights = partition.next_weights(slots.seen.size, hypers.concentration, target.limit)
-        new = choose(fits + jnp.log(weights), uniform[turn, :1])[0]
+        prior = jnp.log(weights)
+        if target.known is not None:
+            others = class_counts(target, labels.at[row].set(-1))
+            prior += classes.log_marginal(others + jnp.asarray(target.known)[row])
+            prior -= classes.log_marginal(others)
+        new = choose(fits + prior, uniform[turn, :1])[0]
         moved = changed(slots, new, point, 1.0)
         errors = slots.log_normaliser + fits
         log_ratio = (moved.log_normaliser - errors[new]) - (stayed.log_normaliser - errors[old])

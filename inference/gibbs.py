@@ -5,19 +5,20 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from wmm.models import normal_wishart
+from wmm.models import classes, normal_wishart
 from wmm.models.arrays import Array
-from wmm.models.joint import Target
+from wmm.models.joint import Target, class_counts
 from wmm.models.linalg import inverse_root
 from wmm.models.normal_wishart import Ellipsoids, Statistics
 from wmm.models.priors import Hypers
 
 
 class Mixture(NamedTuple):
-    """One draw of π, μ and R."""
+    """One draw of π, μ and R, and of each component's class if any labels are known."""
 
     log_weights: Array  # (components,)
     components: Ellipsoids
+    affinity: Array | None = None  # (rows, components): log p(a row's known label | component)
 
     def log_terms(self, points: Array) -> Array:
         """log π_c N(x_n; μ_c, R_c⁻¹): (rows, components)."""
@@ -70,7 +71,18 @@ def draw_mixture(key: Array, target: Target, hypers: Hypers, seen: Statistics) -
     return Mixture(jax.nn.log_softmax(log_weights), Ellipsoids(mean, root))
 
 
+def draw_classes(key: Array, target: Target, labels: Array, mixture: Mixture) -> Mixture:
+    """`mixture` with a class drawn for each component, given the labelled rows in it."""
+    if target.known is None:
+        return mixture
+    evidence = classes.log_likelihoods(class_counts(target, labels))
+    drawn = choose(evidence, jax.random.uniform(key, target.slots.shape))
+    return mixture._replace(affinity=classes.log_likelihoods(jnp.asarray(target.known))[:, drawn])
+
+
 def assign(key: Array, mixture: Mixture, points: Array, blur: Array) -> Array:
     """Draw each row's label given its point, blurred as in `normal_wishart.statistics`."""
-    blurring = 0.5 * (mixture.components.root**2).sum(2) @ blur
-    return choose(mixture.log_terms(points) - blurring, jax.random.uniform(key, (len(points),)))
+    terms = mixture.log_terms(points) - 0.5 * (mixture.components.root**2).sum(2) @ blur
+    if mixture.affinity is not None:
+        terms += mixture.affinity
+    return choose(terms, jax.random.uniform(key, (len(points),)))

@@ -55,4 +55,4 @@ def transition(
     acceptance = jnp.minimum(1, jnp.exp(-error))
     accepted = uniform < acceptance
     info = HamiltonianInfo(jnp.where(accepted, last, first), acceptance, error > DIVERGENCE)
-    return State(moved(jnp.where(accepted, white, 0)), state.labels), info
+    return state._replace(position=moved(jnp.where(accepted, white, 0))), info

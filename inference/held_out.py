@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.special import logsumexp
 
+from wmm.inference.linearise import whole_table
 from wmm.inference.predictive import freeze, predict, predictor
 from wmm.inference.runtime import pad
 from wmm.inference.workers import Workers
@@ -43,7 +44,9 @@ def _score(
     table: np.ndarray,
     job: tuple[np.ndarray, tuple[Target, State], np.random.Generator],
 ) -> np.ndarray:
-    held, (target, ((standard, latent), labels)), rng = job
+    held, (target, state), rng = job
+    (standard, latent), labels, _ = state
+    target = target._replace(table=whole_table(target, state), gaps=None, known=None)
 
     def others(array: object) -> np.ndarray:
         return pad(np.asarray(array)[: len(table)][~held], len(target.mask))

@@ -28,15 +28,16 @@ LEFT_OUT = 24  # how many rows jump in turn
 
 
 def propose(
-    key: Array, warp: Warp, mixture: Mixture, outputs: Array, current: Array
+    key: Array, warp: Warp, mixture: Mixture, outputs: Array, seen: Array | None, current: Array
 ) -> tuple[Array, Array]:
     """Propose a point for each row from an approximation to p(x | y) that ignores `current`.
 
     The mixture is covered with small Gaussian tiles at random places, and the warp is linearised
-    on each, so the approximate posterior is a Gaussian mixture.
+    on each, so the approximate posterior is a Gaussian mixture. A cell where `seen` is zero counts
+    as lying at the tile's mean.
 
     Returns the points, and the log of p(new) q(current) / (p(current) q(new)), where p is the
-    latent mixture and q the proposal.
+    latent mixture, given any known label, and q the proposal.
     """
     (rows, columns), latent = outputs.shape, current.shape[1]
     uniform_key, normal_key = jax.random.split(key)
@@ -55,10 +56,12 @@ def propose(
     precision = tile_root @ tile_root.mT + slope @ slope.mT / variance[:, None, None]
     spread = inverse_root(precision)
     gain = spread.mT @ slope / variance[:, None, None]
+    seen = jnp.ones((1, columns)) if seen is None else seen
+    outputs = outputs * seen
     pulls = jnp.einsum("nd,qdg->qng", outputs, gain.transpose(1, 2, 0))
-    pulls -= jnp.einsum("gqd,gd->qg", gain, mean)[:, None]
-    errors = (outputs**2).sum(1)[:, None] - 2 * outputs @ mean.T + (mean**2).sum(1)
-    fits = noise_log_density(errors, variance, columns) + 0.5 * (pulls**2).sum(0)
+    pulls -= jnp.einsum("nd,qdg->qng", seen, (gain * mean[:, None]).transpose(1, 2, 0))
+    errors = (outputs**2).sum(1)[:, None] - 2 * outputs @ mean.T + seen @ (mean**2).T
+    fits = noise_log_density(errors, variance, seen.sum(1, keepdims=True)) + 0.5 * (pulls**2).sum(0)
     log_weights = jax.nn.log_softmax(fits + log_diagonal(tile_root) + log_diagonal(spread))
 
     tile = choose(log_weights, uniform[TILES : TILES + rows])
@@ -76,41 +79,50 @@ def propose(
         gaps = jnp.einsum("nr,qrg->qng", points, to_white) - offsets
         by_tiles = logsumexp(constant - 0.5 * (gaps**2).sum(0), axis=1)
         terms = mixture.log_terms(points)
-        relative = by_tiles - logsumexp(terms, axis=1)
-        return -jnp.logaddexp(jnp.log(FROM_PRIOR), jnp.log1p(-FROM_PRIOR) + relative), terms.argmax(
-            1
-        )
+        by_prior = logsumexp(terms, axis=1)
+        proposal = jnp.logaddexp(jnp.log(FROM_PRIOR) + by_prior, jnp.log1p(-FROM_PRIOR) + by_tiles)
+        if mixture.affinity is not None:
+            by_prior = logsumexp(terms + mixture.affinity, axis=1)
+        return by_prior - proposal, terms.argmax(1)
 
     (new, old), ends = jax.lax.map(judge, jnp.stack([proposed, current]))
     sheets = mixture.components.sheets(mixture.log_weights > jnp.log(0.01))[ends]
-    lengths = (((proposed - current)[:, :, None] * mixture.components.root[ends]).sum(2) ** 2).sum(
-        2
-    )
-    refolds = (sheets[0] == sheets[1]) & (lengths.min(0) > 4 * latent)
+    white = ((proposed - current)[:, :, None] * mixture.components.root[ends]).sum(2)
+    refolds = (sheets[0] == sheets[1]) & ((white**2).sum(2).min(0) > 4 * latent)
     return proposed, jnp.where(refolds, -jnp.inf, new - old)
 
 
 def all_at_once(
     key: Array, target: Target, hypers: Hypers, mixture: Mixture, latent: Array
-) -> tuple[Array, Array]:
-    """Under a finite basis: draw the weights W, given which the rows are independent."""
+) -> tuple[Array, Array, Array]:
+    """Under a finite basis: draw the weights W, given which the rows are independent.
+
+    Missing cells are integrated out, and then redrawn. The table is returned last.
+    """
     assert target.basis is not None
-    weights_key, proposal_key, accept_key = jax.random.split(key, 3)
+    weights_key, proposal_key, accept_key, gaps_key = jax.random.split(key, 4)
+    seen = None if target.gaps is None else jnp.asarray(target.gaps.seen)
     outputs, mask = target.table / hypers.column_scale, jnp.asarray(target.mask)
     kernel, noise = hypers.kernel, hypers.noise
     fitted = basis_gp.weight_posterior(kernel, noise, latent, outputs, mask, target.basis)
     weights = fitted.mean + fitted.root @ jax.random.normal(weights_key, fitted.mean.shape)
     warp = basis_gp.given_weights(kernel, noise, target.basis, weights)
-    proposed, log_ratio = propose(proposal_key, warp, mixture, outputs, latent)
+    proposed, log_ratio = propose(proposal_key, warp, mixture, outputs, seen, latent)
 
     def log_likelihood(points: Array) -> Array:
         mean, variance = warp.moments(points)
-        return noise_log_density(((outputs - mean) ** 2).sum(1), variance, outputs.shape[1])
+        counted = jnp.ones_like(outputs[:1]) if seen is None else seen
+        return noise_log_density((counted * (outputs - mean) ** 2).sum(1), variance, counted.sum(1))
 
     new, old = jax.lax.map(log_likelihood, jnp.stack([proposed, latent]))
     accepted = jnp.log(jax.random.uniform(accept_key, mask.shape)) < log_ratio + new - old
     accepted &= mask > 0
-    return jnp.where(accepted[:, None], proposed, latent), accepted.sum() / mask.sum()
+    landed, table = jnp.where(accepted[:, None], proposed, latent), target.table
+    if seen is not None:
+        mean, variance = warp.moments(landed)
+        drawn = mean + jnp.sqrt(variance)[:, None] * jax.random.normal(gaps_key, mean.shape)
+        table = jnp.where(seen > 0, table, drawn * hypers.column_scale)
+    return landed, accepted.sum() / mask.sum(), table
 
 
 def in_turn(
@@ -127,7 +139,10 @@ def in_turn(
     chosen = jax.lax.top_k(uniform[size:] * mask, size)[1]
     real, outputs = mask[chosen], target.table / hypers.column_scale
     warp = warp_posterior(target._replace(mask=mask.at[chosen].set(0)), hypers, latent)
-    proposed, log_ratio = propose(proposal_key, warp, mixture, outputs[chosen], latent[chosen])
+    if mixture.affinity is not None:
+        mixture = mixture._replace(affinity=mixture.affinity[chosen])
+    rows = outputs[chosen], None, latent[chosen]
+    proposed, log_ratio = propose(proposal_key, warp, mixture, *rows)
 
     options = jnp.vstack([latent[chosen], proposed])
     residuals = jnp.tile(outputs[chosen], (2, 1)) - warp.moments(options)[0]

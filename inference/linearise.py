@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from wmm.inference import gaps
 from wmm.inference.runtime import compiled
 from wmm.models import basis_gp, normal_wishart, partition
 from wmm.models.arrays import Array
@@ -14,11 +15,12 @@ from wmm.models.joint import (
     State,
     Target,
     cluster_statistics,
+    completed,
     conditional_log_density,
     mixture_points,
 )
 from wmm.models.linalg import inverse_root, log_determinant
-from wmm.models.normal_wishart import NormalWishart
+from wmm.models.normal_wishart import Ellipsoids, NormalWishart
 from wmm.models.priors import HyperPrior, Hypers, constrain
 
 
@@ -33,7 +35,7 @@ class Rows(NamedTuple):
 
 
 class Linearisation(NamedTuple):
-    """`entropy` is that of the labels and points, were the warp and the components known."""
+    """`entropy` is that of the labels, points and gaps, were the warp and the components known."""
 
     entropy: Array
     rows: Rows | None  # None without a warp
@@ -46,6 +48,12 @@ def hyperparameters(prior: HyperPrior, standard: Array) -> Hypers:
 
 
 @compiled
+def whole_table(target: Target, state: State) -> Array:
+    """The table of `joint.completed`, for code outside a compiled function."""
+    return completed(target, state).table
+
+
+@compiled
 def log_joint(target: Target, state: State) -> tuple[Array, Position]:
     """The log joint density and its gradient."""
     return jax.value_and_grad(conditional_log_density(target, state))(state.position)
@@ -54,6 +62,7 @@ def log_joint(target: Target, state: State) -> tuple[Array, Position]:
 @compiled
 def linearise(target: Target, state: State, basis: Basis | None) -> Linearisation:
     """Linearise at `state`, with `basis` standing for the warp."""
+    target = completed(target, state)
     hypers, mask = constrain(target.prior, state.position.standard), jnp.asarray(target.mask)
     seen, (points, blur) = cluster_statistics(target, state), mixture_points(target, state.position)
     clusters = normal_wishart.posterior(hypers.component, seen)
@@ -64,6 +73,8 @@ def linearise(target: Target, state: State, basis: Basis | None) -> Linearisatio
     entropy = -jnp.where(mask > 0, own, 0).sum()
     roots = inverse_root(clusters.scatter / clusters.dof[:, None, None])
     if basis is None:
+        if target.gaps is not None:
+            entropy += gaps.entropy(target, Ellipsoids(clusters.mean, roots), state.labels)
         # The blur is a penalty that a warped model does not pay, so it is given back here.
         return Linearisation(entropy + 0.5 * seen.size @ (roots**2).sum(2) @ blur, None)
 
@@ -74,10 +85,13 @@ def linearise(target: Target, state: State, basis: Basis | None) -> Linearisatio
     features = unit * basis_gp.amplitudes(kernel, basis) * sharpness
     slopes = basis_gp.given_weights(kernel, noise, basis, fitted.mean).jacobian(points)
     slopes *= sharpness[:, None]
-    precisions = slopes @ slopes.mT + (roots @ roots.mT)[state.labels]
-    entropy += (
-        mask @ (points.shape[1] * jnp.log(2 * jnp.pi * jnp.e) - log_determinant(precisions)) / 2
-    )
+    pulls, unit_entropy = (roots @ roots.mT)[state.labels], 0.5 * jnp.log(2 * jnp.pi * jnp.e)
+    precisions = marginal = slopes @ slopes.mT + pulls
+    if target.gaps is not None:
+        marginal = (slopes * target.gaps.seen[:, None]) @ slopes.mT + pulls
+        widths = jnp.sqrt(noise + kernel.rbf * missed)[:, None] * hypers.column_scale
+        entropy += ((1 - target.gaps.seen) * (unit_entropy + jnp.log(widths))).sum()
+    entropy += mask @ (points.shape[1] * unit_entropy - 0.5 * log_determinant(marginal))
     sheets = shapes.sheets(seen.size >= 3)[state.labels]
     return Linearisation(
         entropy, Rows(features @ fitted.root, slopes, precisions, clusters, sheets)

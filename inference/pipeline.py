@@ -87,7 +87,7 @@ def infer(
 
     Returns the posterior, and the log densities that the first rows would have if left out.
     """
-    landscape = Landscape.of(problem.table)
+    landscape = problem.landscape()
     search = Search(problem, landscape, options, workers, rng)
     search.run()
     is_variational = plan.method == "variational" or (
@@ -95,13 +95,15 @@ def infer(
     )
     fit = _Fit(plan, workers, rng, landscape if plan.join else None, search.cut_short)
     winner = fit.settle(search.finalists, problem.head(MOST_ROWS) if is_variational else problem)
+    if plan.join and winner.target.gaps is not None:
+        fit.landscape = Landscape.of(winner.table, problem.classes)
     winner, size = fit.choose_warp(winner, "basis" if is_variational else plan.method)
     runs = fit.sample(winner, size, 0.7 if is_variational else 0.85)
 
     clusters = np.stack([run.clusters for run in runs])
     summary = summarise(clusters.reshape(-1, winner.rows))
     if plan.join:
-        summary = absorb_strays(problem.table[: winner.rows], summary)
+        summary = absorb_strays(winner.table, summary)
     # Each kept draw labels every row, and under the exact GP holds a rows × rows matrix.
     is_dense = winner.latent_dim is not None and winner.target.basis is None
     dearness = 1 + winner.rows // (400 if is_dense else 2500)
@@ -173,10 +175,9 @@ class _Fit:
         if chain.basis is None:
             return chain, 0
         size = restarts.basis_size(chain, self.rng)
-        exact = method == "exact" or (method == "auto" and chain.rows <= 1.5 * size)
-        return replace(
-            chain, target=chain.target._replace(basis=None if exact else chain.basis)
-        ), size
+        is_small = chain.rows <= 1.5 * size and chain.target.gaps is None
+        basis = None if method == "exact" or (method == "auto" and is_small) else chain.basis
+        return replace(chain, target=chain.target._replace(basis=basis)), size
 
     def warm_chains(self, winner: Chain, size: int) -> list[Chain]:
         """Start the chains separately, and leave out any that ends in a clearly worse mode."""
@@ -310,7 +311,7 @@ def _rival_clusters(search: Search, draws: np.ndarray, landscape: Landscape | No
     """The number of clusters in a finalist as good as the winner that no draw comes near."""
     best, rows = search.finalists[0], search.finalists[0].rows
     if landscape is not None and len(landscape.table) > rows:
-        landscape = Landscape.of(search.problem.table)
+        landscape = search.problem.landscape()
     for rival in search.finalists:
         if score(rival) > score(best) - RIVALRY:
             clusters = clusters_of(rival, landscape)

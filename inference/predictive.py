@@ -21,7 +21,7 @@ from wmm.inference.partitions import by_size, evenly
 from wmm.inference.runtime import as_key, compiled, pad, padded_size
 from wmm.models import missing, normal_wishart, partition
 from wmm.models.arrays import Array
-from wmm.models.joint import State, Target, cluster_statistics, warp_posterior
+from wmm.models.joint import State, Target, cluster_statistics, completed, warp_posterior
 from wmm.models.linalg import inverse_root, invert_triangle, log_diagonal
 from wmm.models.normal_wishart import Ellipsoids, student
 from wmm.models.priors import constrain
@@ -119,12 +119,13 @@ def student_mixture(
 @compiled
 def _summarise(
     target: Target, state: State, seed: np.ndarray
-) -> tuple[StudentMixture, Mixture, tuple[Warp, Array] | None]:
+) -> tuple[StudentMixture, Mixture, tuple[Warp, Array, Array] | None]:
+    target = completed(target, state)
     (standard, latent), seen = state.position, cluster_statistics(target, state)
     hypers = constrain(target.prior, standard)
-    warped = (
-        None if latent is None else (warp_posterior(target, hypers, latent), hypers.column_scale)
-    )
+    warped = None
+    if latent is not None:
+        warped = warp_posterior(target, hypers, latent), hypers.column_scale, target.table
     drawn = draw_mixture(as_key(seed), target, hypers, seen)
     return student_mixture(target, standard, seen), drawn, warped
 
@@ -154,15 +155,15 @@ def predictor(
         target, state, np.zeros(4, np.uint32) if seed is None else seed
     )
     if seed is not None:
-        mixture = StudentMixture(*drawn, np.full_like(mixture.dof, NEARLY_NORMAL))
+        mixture = StudentMixture(*drawn[:2], np.full_like(mixture.dof, NEARLY_NORMAL))
     if warped is None or frozen is None or state.position.latent is None:
         return Predictor(mixture, None)
-    warp, column_scale = warped
+    warp, column_scale, table = warped
     # Repeats fill the place of padding, so that tables of like size share a compilation.
     rows = np.resize(
         evenly(int(target.mask.sum()), MOST_ANCHORS), min(len(target.mask), MOST_ANCHORS)
     )
-    outputs = target.table[rows] / column_scale
+    outputs = table[rows] / column_scale
     anchors = Anchors(state.position.latent[rows], outputs, state.labels[rows])
     return Predictor(mixture, Warped(warp, column_scale, anchors, frozen))
 

@@ -70,7 +70,7 @@ def recorder_for(chain: Chain, landscape: Landscape | None, rng: np.random.Gener
     The core is the inner half of each cluster. The probes are its densest rows, taken from the
     largest clusters in turn.
     """
-    clusters, table = clusters_of(chain, landscape), chain.target.table[: chain.rows]
+    clusters, table = clusters_of(chain, landscape), chain.table
     points = table if chain.latent is None else chain.latent
     frozen = None if chain.latent_dim is None else freeze(chain.latent_dim, rng)
     draw, cores, rankings = predictor(chain.target, chain.state, frozen), [], []

@@ -6,12 +6,13 @@ import numpy as np
 
 from wmm.inference import inducing
 from wmm.inference.chain import Chain, with_room
+from wmm.inference.generation import warp_at
 from wmm.inference.linearise import hyperparameters
 from wmm.inference.partitions import by_size
 from wmm.inference.predictive import freeze, predict, predictor
 from wmm.inference.runtime import pad
 from wmm.inference.starts import Problem
-from wmm.models.joint import Position, State
+from wmm.models.joint import Position, State, missing_of
 from wmm.models.priors import SCALARS
 
 NOISE = SCALARS.index("noise")
@@ -20,18 +21,25 @@ NOISE = SCALARS.index("noise")
 def carry(chain: Chain, problem: Problem, rng: np.random.Generator) -> Chain:
     """`chain` on `problem`, whose first rows are the chain's own. The others are predicted."""
     target, labels, points = problem.target(chain.latent_dim), chain.labels, chain.latent
+    table = np.array(target.table)
+    table[: chain.rows] = chain.table
     if len(others := problem.table[chain.rows :]):
         frozen = None if points is None else freeze(points.shape[1], rng)
         draw = predictor(chain.target, chain.state, frozen)
         result = predict(draw, others, rng.random((len(others), 1)))
         labels = np.concatenate([by_size(labels), np.argmax(result.log_terms, axis=1)])
-        points = None if points is None else np.vstack([points, result.drawn[:, 0]])
+        drawn = np.asarray(result.drawn)[:, 0]
+        points = None if points is None else np.vstack([points, drawn])
+        if target.gaps is not None:
+            expected = warp_at(draw, drawn)[0]
+            table[chain.rows : len(labels)] = np.where(np.isnan(others), expected, others)
     size = len(target.mask)
     target = with_room(target._replace(basis=chain.target.basis, slots=chain.target.slots), labels)
     # The noise starts from where the search's raised floor left it.
     standard = _with_noise(replace(chain, target=target), noise_of(chain))
     position = Position(standard, None if points is None else pad(points, size))
-    return replace(chain, target=target, state=State(position, pad(labels, size)), rng=rng)
+    state = State(position, pad(labels, size), missing_of(target, table))
+    return replace(chain, target=target, state=state, rng=rng)
 
 
 def noise_of(chain: Chain) -> float:
@@ -75,9 +83,8 @@ def scatter(chain: Chain, rng: np.random.Generator) -> Chain:
     shake[NOISE] = 0
     if latent is not None:
         latent = latent * np.exp(0.15 * rng.standard_normal(latent.shape[1]))
-    return replace(
-        chain, state=State(Position(standard + shake, latent), chain.state.labels), rng=rng
-    )
+    state = chain.state._replace(position=Position(standard + shake, latent))
+    return replace(chain, state=state, rng=rng)
 
 
 def _with_noise(chain: Chain, noise: float) -> np.ndarray:

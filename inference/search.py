@@ -14,6 +14,7 @@ from itertools import zip_longest
 import numpy as np
 from sklearn.cluster import KMeans
 
+from wmm.inference import labelled
 from wmm.inference.chain import RACING, Chain, warm_up
 from wmm.inference.ensemble import clear_dimensions
 from wmm.inference.guesses import absorb_strays, distinct, guess_by_gaps, guess_partitions
@@ -99,7 +100,7 @@ class Search:
             self.cut_short = True
             return
         self.workers.report("Lowering the noise", 0.4)
-        dim, landscape = self.finalists[0].latent_dim, Landscape.of(real.table)
+        dim, landscape = self.finalists[0].latent_dim, real.landscape()
         leaders = [chain for chain in self.finalists if chain.latent_dim == dim][:3]
         guesses = self._clean([landscape.join(chain.labels, chain.latent) for chain in leaders])[:2]
         carried = list(map(carry, leaders[:2], [real] * 2, self.rng.spawn(2)))
@@ -154,16 +155,19 @@ class Search:
         return min(self.options.latent_dims, key=lambda dim: abs(dim - wanted), default=None)
 
     def _clean(self, partitions: list[np.ndarray]) -> list[np.ndarray]:
-        """Distinct partitions of the searched rows, without strays and within the limit."""
-        table, limit = self.problem.table, self.problem.max_clusters or len(self.problem.table)
-        ranked = (by_size(labels[: len(table)]) for labels in partitions)
+        """Distinct partitions of the searched rows that heed known labels and the limit."""
+        table, classes = self.problem.filled, self.problem.classes
+        partitions = [labels[: len(table)] for labels in partitions]
+        if classes is not None:
+            partitions = [labelled.parted(table, classes, labels) for labels in partitions]
+        limit, ranked = self.problem.max_clusters or len(table), map(by_size, partitions)
         return distinct(absorb_strays(table, np.where(r < limit, r, -1)) for r in ranked)
 
     def _challengers(self, warps: list[Chain]) -> Iterator[Recipe]:
         """The neighbours of the best warped chain."""
         best, dims, leader = warps[0], self.options.latent_dims, self.finalists[0]
         assert best.latent_dim is not None
-        landscape, at = Landscape.of(self.problem.table), dims.index(best.latent_dim)
+        landscape, at = self.problem.landscape(), dims.index(best.latent_dim)
         own = self._clean([best.labels])[0]
         leading = self._clean(
             [landscape.join(chain.labels, chain.latent) for chain in (leader, *warps[:2])]

@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from wmm.models import normal_wishart, partition
+from wmm.models import classes, normal_wishart, partition
 from wmm.models.arrays import Array
 from wmm.models.joint import State, Target, mixture_points
 from wmm.models.priors import Hypers
@@ -38,8 +38,10 @@ def transition(key: Array, target: Target, hypers: Hypers, state: State) -> tupl
     priors = jax.vmap(partition.log_probability, (0, None, None))(
         jnp.stack([apart, together]), hypers.concentration, target.limit
     )
-    gain = normal_wishart.log_marginal(hypers.component, seen) @ jnp.array([1.0, 1.0, -1.0])
-    for_split = gain + priors[0] - priors[1] - log_proposal
+    marginals = normal_wishart.log_marginal(hypers.component, seen)
+    if target.known is not None:
+        marginals += classes.log_marginal(parts.T @ target.known)
+    for_split = marginals @ jnp.array([1.0, 1.0, -1.0]) + priors[0] - priors[1] - log_proposal
 
     has_room = (counts > 0).sum() < jnp.minimum(target.limit, len(counts))
     log_ratio = jnp.where(splitting, jnp.where(has_room, for_split, -jnp.inf), -for_split)

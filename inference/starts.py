@@ -3,15 +3,17 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from wmm.inference import inducing, layout
+from wmm.inference import gaps, inducing, layout
 from wmm.inference.chain import HELD_LABELS, Chain, warm_up, with_room
 from wmm.inference.linearise import linearise, log_joint
 from wmm.inference.runtime import pad, padded_size
-from wmm.models.joint import Position, State, Target
+from wmm.inference.valleys import MOST_ROWS, Landscape
+from wmm.models.joint import Gaps, Position, State, Target, missing_of
 from wmm.models.priors import SCALARS, HyperPrior, Priors, hyper_prior
 
 SLOTS = 32
@@ -25,25 +27,44 @@ JITTER = 0.005
 class Problem:
     """A standardised table, and the model that the user asked for."""
 
-    table: np.ndarray  # (rows, columns)
+    table: np.ndarray  # (rows, columns), with NaN for a missing cell
     rounding: np.ndarray  # (columns,): the variance of each column's rounding error
     priors: Priors
     max_clusters: int | None = None
+    classes: np.ndarray | None = None  # (rows,): each row's known class from zero, or −1
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        """The table with a guess in each missing cell."""
+        return gaps.first_guess(self.table)
 
     def head(self, rows: int) -> "Problem":
         """The same problem for the first rows, which are a random sample."""
-        return replace(self, table=self.table[:rows])
+        classes = None if self.classes is None else self.classes[:rows]
+        return replace(self, table=self.table[:rows], classes=classes)
+
+    def landscape(self) -> Landscape:
+        """The neighbour graph of the first rows."""
+        first = self.head(MOST_ROWS)
+        return Landscape.of(first.filled, first.classes)
 
     def target(self, latent_dim: int | None) -> Target:
         """The padded target at a latent dimension, or without a warp for None."""
         rows, columns = self.table.shape
-        size = padded_size(rows)
+        size, holes, known = padded_size(rows), None, None
+        if len(places := np.flatnonzero(np.isnan(self.table))):
+            padding = np.full(padded_size(len(places)) - len(places), size * columns)
+            holes = Gaps(1.0 - pad(np.isnan(self.table), size), np.append(places, padding))
+        if self.classes is not None:
+            known = pad(1.0 * (self.classes[:, None] == np.arange(self.classes.max() + 1)), size)
         return Target(
-            pad(self.table, size),
+            pad(self.filled, size),
             pad(np.ones(rows), size),
             hyper_prior(self.priors, latent_dim or columns, self.rounding),
             np.array(float(self.max_clusters or math.inf)),
             np.arange(SLOTS),
+            gaps=holes,
+            known=known,
         )
 
 
@@ -65,8 +86,9 @@ def start(problem: Problem, recipe: Recipe, rng: np.random.Generator) -> Chain:
         # The new clusters are still bent, and need a while to straighten.
         return warm_up(chain, [6, 8, 10], HELD_LABELS)
     if recipe.latent_dim is None:
-        standard = _standard(target.prior, spread=_spread(problem.table, recipe.labels))
-        chain = Chain(target, State(Position(standard, None), labels), rng, step_size=0.4)
+        standard = _standard(target.prior, spread=_spread(problem.filled, recipe.labels))
+        state = State(Position(standard, None), labels, missing_of(target, target.table))
+        chain = Chain(target, state, rng, step_size=0.4)
         return warm_up(chain, [8], HELD_LABELS)
     return warm_up(_best_layout(problem, recipe, target, rng), [4, 6], HELD_LABELS)
 
@@ -95,16 +117,18 @@ def _best_layout(
     problem: Problem, recipe: Recipe, target: Target, rng: np.random.Generator
 ) -> Chain:
     """Try the layouts at several noise levels, and keep the one of most evidence."""
-    size, padded, options = problem.table.var(0).mean(), len(target.mask), []
+    size, padded, options = problem.filled.var(0).mean(), len(target.mask), []
     noises = [noise * size for noise in NOISES if noise * size > target.prior.noise_floor.max()]
-    for points in _layouts(problem.table, recipe, rng):
+    for points in _layouts(problem.filled, recipe, rng):
         basis = inducing.place(points, SEARCH_BASIS, rng)[0]
-        # A table no larger than the basis gains nothing from it.
-        target = target._replace(basis=basis if len(points) > SEARCH_BASIS else None)
+        # A table no larger than the basis gains nothing from it, but for a way to draw its gaps.
+        is_exact = len(points) <= SEARCH_BASIS and target.gaps is None
+        target = target._replace(basis=None if is_exact else basis)
         spread, linear = _spread(points, recipe.labels), 0.5 * size / points.var(0).sum()
         for noise in noises or [NOISES[0] * size]:
             standard = _standard(target.prior, rbf=size, linear=linear, noise=noise, spread=spread)
-            state = State(Position(standard, pad(points, padded)), pad(recipe.labels, padded))
+            position, labels = Position(standard, pad(points, padded)), pad(recipe.labels, padded)
+            state = State(position, labels, missing_of(target, target.table))
             score = log_joint(target, state)[0] + linearise(target, state, basis).entropy
             evidence = float(np.nan_to_num(score, nan=-math.inf))
             options.append(Chain(target, state, rng, basis, evidence=evidence))

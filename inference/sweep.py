@@ -7,12 +7,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from wmm.inference import collapsed, gibbs, hamiltonian, jumps, split_merge
+from wmm.inference import collapsed, gaps, gibbs, hamiltonian, jumps, split_merge
 from wmm.inference.hamiltonian import HamiltonianInfo
 from wmm.inference.metric import Metric
 from wmm.inference.runtime import as_key, compiled
 from wmm.models.arrays import Array
-from wmm.models.joint import State, Target, cluster_statistics, mixture_points
+from wmm.models.joint import (
+    State,
+    Target,
+    cluster_statistics,
+    completed,
+    missing_of,
+    mixture_points,
+)
 from wmm.models.priors import constrain
 
 
@@ -41,21 +48,23 @@ def move_partition(
     hypers = constrain(target.prior, state.position.standard)
 
     def one_round(turn: Array, carry: tuple[State, Array, Array]) -> tuple[State, Array, Array]:
-        state, jumped, reshaped = carry
-        keys = jax.random.split(jax.random.fold_in(as_key(seed), turn), 4)
-        position = state.position
-        mixture = gibbs.draw_mixture(keys[0], target, hypers, cluster_statistics(target, state))
+        (position, labels, _), jumped, reshaped = carry
+        keys = jax.random.split(jax.random.fold_in(as_key(seed), turn), 5)
+        whole = completed(target, carry[0])
+        mixture = gibbs.draw_mixture(keys[0], whole, hypers, cluster_statistics(whole, carry[0]))
+        mixture, table = gibbs.draw_classes(keys[1], whole, labels, mixture), whole.table
         if (latent := position.latent) is not None:
-            given = keys[1], target, hypers, mixture, latent
-            if target.basis is None:
-                landed, share = jumps.in_turn(*given)
-            else:
-                moves = partial(jumps.all_at_once, *given), partial(jumps.in_turn, *given)
-                landed, share = jax.lax.cond(turn == 0, *moves)
-            jumped = jnp.where(turn == 0, share, jumped)
-            position = position._replace(latent=landed)
-        labels = gibbs.assign(keys[2], mixture, *mixture_points(target, position))
-        state, accepted = split_merge.transition(keys[3], target, hypers, State(position, labels))
+            given = keys[2], whole, hypers, mixture, latent
+            moves = partial(jumps.all_at_once, *given), lambda: (*jumps.in_turn(*given), table)
+            is_exact = target.basis is None
+            landed, share, table = moves[1]() if is_exact else jax.lax.cond(turn == 0, *moves)
+            position, jumped = position._replace(latent=landed), jnp.where(turn == 0, share, jumped)
+        elif target.gaps is not None:
+            table = gaps.transition(keys[2], whole, mixture, labels)
+        whole = whole._replace(table=table)
+        labels = gibbs.assign(keys[3], mixture, *mixture_points(whole, position))
+        state = State(position, labels, missing_of(target, table))
+        state, accepted = split_merge.transition(keys[4], whole, hypers, state)
         return state, jumped, reshaped + accepted / rounds
 
     state, *info = jax.lax.fori_loop(0, rounds, one_round, (state, jnp.array(jnp.nan), 0.0))
@@ -66,4 +75,4 @@ def move_partition(
 def move_rows_in_turn(seed: np.ndarray, target: Target, state: State) -> State:
     """Collapsed updates of the assignments."""
     hypers = constrain(target.prior, state.position.standard)
-    return collapsed.transition(as_key(seed), target, hypers, state)
+    return collapsed.transition(as_key(seed), completed(target, state), hypers, state)

@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
+from wmm.inference import labelled
 from wmm.inference.layout import principal_components
 from wmm.inference.partitions import by_size, centres_of, evenly, least_size
 from wmm.models.arrays import Array
@@ -34,11 +35,12 @@ class Landscape:
     close: np.ndarray  # (edges,): whether the edge is short for both of its ends
     spacing: np.ndarray  # (rows,): the distance to a near neighbour
     dimension: float  # Levina and Bickel's estimate, from how distances to neighbours grow
+    classes: np.ndarray | None  # (rows,): known labels, across which nothing is joined
 
     @classmethod
-    def of(cls, table: np.ndarray) -> Self:
+    def of(cls, table: np.ndarray, classes: np.ndarray | None = None) -> Self:
         """Build the graph. The rows must be in random order."""
-        table = table[:MOST_ROWS]
+        table, classes = table[:MOST_ROWS], None if classes is None else classes[:MOST_ROWS]
         if table.shape[1] > MOST_COLUMNS:
             table = principal_components(table, MOST_COLUMNS)
         count = max(2, min(NEIGHBOURS, len(table) // 8))
@@ -50,7 +52,7 @@ class Landscape:
         close = lengths.ravel() <= 1.5 * lengths[edges, -1].min(0)
         order = np.argsort(lengths.ravel(), kind="stable")
         dimension = max(apart.sum(), 1) / max(growth.sum(), 1e-3)
-        return cls(table, edges[:, order], close[order], lengths[:, count // 3], dimension)
+        return cls(table, edges[:, order], close[order], lengths[:, count // 3], dimension, classes)
 
     def join(self, labels: np.ndarray, latent: Array | None = None) -> np.ndarray:
         """The clusters that the components `labels` form, numbered by size.
@@ -88,6 +90,8 @@ class Landscape:
 
     def _evenness(self, one: np.ndarray, other: np.ndarray, has_strays: bool) -> float:
         """At least one if the two sets of rows are one cluster; the higher, the more surely."""
+        if self.classes is not None and labelled.differ(self.classes[one], self.classes[other]):
+            return 0.0
         tail, head = self.edges
         crossing = (one[tail] & other[head]) | (other[tail] & one[head])
         small, large = sorted([one, other], key=np.count_nonzero)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from wmm.models import basis_gp, exact_gp, normal_wishart, partition
+from wmm.models import basis_gp, classes, exact_gp, normal_wishart, partition
 from wmm.models.arrays import Array
 from wmm.models.basis_gp import Basis
 from wmm.models.kernels import bumps
@@ -16,15 +16,24 @@ from wmm.models.priors import HyperPrior, Hypers, constrain
 from wmm.models.warp import Warp
 
 
+class Gaps(NamedTuple):
+    """A table's missing cells."""
+
+    seen: np.ndarray  # (rows, columns): zero at a missing cell, and one elsewhere
+    places: np.ndarray  # (gaps,): their indices in the flat table, padded with its size
+
+
 class Target(NamedTuple):
     """A table and what is held fixed while it is sampled. Rows are padded to share compilations."""
 
-    table: np.ndarray  # (rows, columns), zero in padding
+    table: Array  # (rows, columns), zero in padding, and a guess where a cell is missing
     mask: Array  # (rows,), zero in padding
     prior: HyperPrior
     limit: np.ndarray  # on the number of clusters; may be infinite
     slots: np.ndarray  # arange(components): the labels that rows may take
     basis: Basis | None = None  # None for the exact GP, and without a warp
+    gaps: Gaps | None = None
+    known: np.ndarray | None = None  # (rows, classes), as `classes` takes it
 
 
 class Position(NamedTuple):
@@ -39,6 +48,26 @@ class State(NamedTuple):
 
     position: Position
     labels: Array  # (rows,)
+    missing: Array | None = None  # (gaps,): the values of the missing cells
+
+
+def completed(target: Target, state: State) -> Target:
+    """`target` with the state's values in its missing cells. What follows expects such a target."""
+    if target.gaps is None or state.missing is None:
+        return target
+    flat = jnp.ravel(target.table).at[target.gaps.places].set(state.missing, mode="drop")
+    return target._replace(table=flat.reshape(target.table.shape))
+
+
+def missing_of(target: Target, table: Array) -> Array | None:
+    """What `table` holds in the target's missing cells, as `State.missing`."""
+    return None if target.gaps is None else table.ravel().take(target.gaps.places, mode="clip")
+
+
+def class_counts(target: Target, labels: Array) -> Array:
+    """How many rows of each known class each slot holds: (slots, classes)."""
+    assert target.known is not None
+    return (target.slots[:, None] == labels) @ target.known
 
 
 def mixture_points(target: Target, position: Position) -> tuple[Array, Array]:
@@ -71,13 +100,16 @@ def warp_log_likelihood(target: Target, hypers: Hypers, latent: Array) -> Array:
 
 def conditional_log_density(target: Target, state: State) -> Callable[[Position], Array]:
     """log p(Y, X, partition, hyperparameters) as a function of the position alone."""
+    target, of_labels = completed(target, state), jnp.zeros(())
+    if target.known is not None:
+        of_labels = classes.log_marginal(class_counts(target, state.labels)).sum()
     # Without a warp the statistics never change, so they are kept out of the leapfrog loop.
     fixed = cluster_statistics(target, state) if state.position.latent is None else None
 
     def log_density(position: Position) -> Array:
         hypers = constrain(target.prior, position.standard)
         seen = fixed or cluster_statistics(target, State(position, state.labels))
-        total = jax.scipy.stats.norm.logpdf(position.standard).sum()
+        total = of_labels + jax.scipy.stats.norm.logpdf(position.standard).sum()
         total += mixture_log_density(hypers, seen, target.limit)
         if position.latent is None:
             return total

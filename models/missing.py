@@ -21,6 +21,8 @@ class Conditionals(NamedTuple):
 def condition(shapes: Ellipsoids, rows: Array, seen: Array) -> Conditionals:
     """Condition on the cells of the (rows, columns) where `seen` is one.
 
+    The `shapes` may have a first axis of rows, if each row has components of its own.
+
     With R the precision and m the missing cells, they have covariance R_mm⁻¹, and their mean is the
     point of least distance.
     """
@@ -29,8 +31,8 @@ def condition(shapes: Ellipsoids, rows: Array, seen: Array) -> Conditionals:
     padding = seen[:, None, None] * jnp.eye(rows.shape[1])
     root = inverse_root(precision * gaps[..., None] * gaps[..., None, :] + padding)
     spread = root * gaps[..., None]
-    pulls = jnp.einsum("nci,cij->ncj", offsets, precision)
+    pulls = jnp.einsum("...i,...ij->...j", offsets, precision)
     offsets -= (spread * (spread * pulls[..., None]).sum(2)[:, :, None]).sum(3)
-    distances = (jnp.einsum("nci,cij->ncj", offsets, shapes.root) ** 2).sum(2)
+    distances = (jnp.einsum("...i,...ij->...j", offsets, shapes.root) ** 2).sum(2)
     log_root = log_diagonal(shapes.root) + log_diagonal(root)
     return Conditionals(distances, log_root, shapes.mean + offsets, spread)

@@ -12,6 +12,7 @@ from wmm.estimators.scaling import SURVEY_ROWS, Scaling, fit_scaling, rounding_v
 from wmm.inference.partitions import least_size
 from wmm.inference.search import SEARCH_ROWS
 
+SAMPLE = SEARCH_ROWS * 7 // 8  # of the searched rows, those that are left to chance
 FENCE = 3.0  # how many times the other rows' range a wild one lies beyond them
 
 
@@ -25,6 +26,12 @@ class Prepared(NamedTuple):
     places: np.ndarray  # (rows,): where each, or its twin, is in `table`; −1 if it is not fitted
     scaling: Scaling
     notes: list[str]
+
+    def led_by(self, rows: np.ndarray) -> "Prepared":
+        """The same table with these fitted rows first, where the search sees them."""
+        front = np.concatenate([rows, np.setdiff1d(np.arange(len(self.table)), rows)])
+        places = np.where(self.places >= 0, np.argsort(front)[self.places], -1)
+        return self._replace(table=self.table[front], order=self.order[front], places=places)
 
 
 def prepare(
@@ -48,12 +55,13 @@ def prepare(
     if are_copies:
         notes.append(f"{repeats.sum()} row(s) repeat others exactly and were fitted once.")
         order, standard = order[~repeats], standard[~repeats]
-    front = _missed_groups_first(standard)
-    order, places = order[front], np.full(len(table), -1)
+    places = np.full(len(table), -1)
     places[order] = np.arange(len(order))
     if are_copies:
         places = pd.Index(hashes[order]).get_indexer(hashes)
-    return Prepared(standard[front], rounding, table, order, places, units, notes)
+    prepared = Prepared(standard, rounding, table, order, places, units, notes)
+    remote = _missed_groups(standard)
+    return prepared.led_by(np.append(np.arange(SAMPLE), remote)) if len(remote) else prepared
 
 
 def prepare_in_order(table: np.ndarray, names: list[str], standardise: bool) -> Prepared:
@@ -92,25 +100,23 @@ def _wild_rows(table: np.ndarray) -> np.ndarray:
     return wild & (wild.sum() <= 2 * few)
 
 
-def _missed_groups_first(table: np.ndarray) -> np.ndarray:
-    """An order in which small, remote groups are among the first rows, which alone are searched.
+def _missed_groups(table: np.ndarray) -> np.ndarray:
+    """Rows of small, remote groups, to be put among the first, which alone are searched.
 
     Their share is exaggerated there, and set right when the other rows join.
     """
-    order, sample = np.arange(len(table)), SEARCH_ROWS * 7 // 8
     if len(table) <= 2 * SEARCH_ROWS:
-        return order
+        return np.zeros(0, int)
     table = np.nan_to_num(table[:SURVEY_ROWS])
-    neighbours = NearestNeighbors(n_neighbors=8, algorithm="brute").fit(table[:sample])
-    gaps = neighbours.kneighbors(table[sample:])[0][:, -1]
+    neighbours = NearestNeighbors(n_neighbors=8, algorithm="brute").fit(table[:SAMPLE])
+    gaps = neighbours.kneighbors(table[SAMPLE:])[0][:, -1]
     limit = 2 * np.quantile(gaps, 0.9) + 1e-9
     remote = np.flatnonzero(gaps > limit)[:5000]
     if not len(remote):
-        return order
-    groups = DBSCAN(eps=limit, min_samples=6).fit_predict(table[sample + remote])
+        return remote
+    groups = DBSCAN(eps=limit, min_samples=6).fit_predict(table[SAMPLE + remote])
     # The long tail of a sampled cluster is remote too, but reaches all the way back to the limit.
     apart = pd.Series(gaps[remote]).groupby(groups).transform("min").to_numpy() > 1.5 * limit
     turns = pd.Series(groups).groupby(groups).cumcount().to_numpy()
     wanted = np.flatnonzero(apart & (groups >= 0) & (turns < 24))
-    chosen = sample + remote[wanted[np.argsort(turns[wanted])][: SEARCH_ROWS - sample]]
-    return np.concatenate([order[:sample], chosen, np.setdiff1d(order[sample:], chosen)])
+    return SAMPLE + remote[wanted[np.argsort(turns[wanted])][: SEARCH_ROWS - SAMPLE]]

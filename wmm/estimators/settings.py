@@ -2,6 +2,8 @@
 
 from typing import Any, get_args
 
+import numpy as np
+
 from wmm.diagnostics import judge
 from wmm.estimators.checks import check_choice, check_count
 from wmm.inference.pipeline import Method, Plan
@@ -33,9 +35,12 @@ def check_arguments(given: dict[str, Any]) -> None:
         )
 
 
-def resolve(given: dict[str, Any], rows: int, columns: int) -> tuple[Options, Plan]:
-    """What may race and how to sample, for a table with this many fitted rows and columns."""
+def resolve(given: dict[str, Any], table: np.ndarray) -> tuple[Options, Plan]:
+    """What may race and how to sample, for the table that is fitted."""
     warp, latent_dim, method = given["warp"], given["latent_dim"], given["method"]
+    rows, columns = table.shape
+    if method == "exact" and warp != "none" and np.isnan(table).any():
+        raise ValueError("method='exact' cannot warp a table with missing cells: use 'auto'.")
     limit = (
         MOST_ROWS["basis"] if warp == "none" and method == "exact" else MOST_ROWS.get(method, rows)
     )

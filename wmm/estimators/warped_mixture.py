@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from wmm import diagnostics
+from wmm.estimators import known_labels as labelling
 from wmm.estimators import settings
 from wmm.estimators.base import Seed
 from wmm.estimators.density import Density
+from wmm.estimators.known_labels import Known
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training, answer_rows, training_with_density
 from wmm.inference.ensemble import Ensemble
@@ -33,6 +35,7 @@ class Fitted(NamedTuple):
     posterior: Posterior
     drawn_rows: np.ndarray  # the training rows that the posterior's draws cover
     probabilities: np.ndarray
+    known: Known | None
 
 
 class WarpedMixture(ClusterMixin, Density):
@@ -89,6 +92,10 @@ class WarpedMixture(ClusterMixin, Density):
         The embedding in the plane that best shows the clusters.
     latent_dim_, warp_, method_, basis_size_
         What was chosen. The basis size is zero unless there are inducing points.
+    classes_, new_class_
+        After a fit with known labels: their classes, and the name for rows of none of them.
+    cluster_classes_, transduction_
+        Then also the class of each cluster, and of each training row.
     diagnostics_
         A `Diagnostics`, whose ``ok`` and ``verdict`` say how far to trust the fit.
     notes_
@@ -132,13 +139,16 @@ class WarpedMixture(ClusterMixin, Density):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Fit the (rows, columns) table `X`; `y` is ignored.
+    def fit(self, X: ArrayLike, y: object = None, *, known_labels: ArrayLike | None = None) -> Self:
+        """Fit the (rows, columns) table `X`, in which NaN is a missing cell; `y` is ignored.
+
+        `known_labels` gives each row's class, or None, NaN or "" where it is unknown. If it has
+        none of those, −1 is unknown.
 
         A `ConvergenceWarning` gives the verdict if it is not good. Ctrl-C keeps the best answer so
         far, and a second Ctrl-C gives up.
         """
-        self._fit(X)
+        self._fit(X, known=None if known_labels is None else labelling.read(known_labels))
         if not self.diagnostics_.ok:
             warnings.warn(self.diagnostics_.verdict, ConvergenceWarning, stacklevel=2)
         return self
@@ -147,11 +157,17 @@ class WarpedMixture(ClusterMixin, Density):
         settings.check_arguments(self.get_params())
 
     def _learn(
-        self, prepared: Prepared, workers: Workers, rng: np.random.Generator
+        self,
+        prepared: Prepared,
+        workers: Workers,
+        rng: np.random.Generator,
+        known: Known | None = None,
     ) -> tuple[Fitted, Training]:
-        options, plan = settings.resolve(self.get_params(), *prepared.table.shape)
-        priors = self.priors or Priors()
-        problem = Problem(prepared.table, prepared.rounding, priors, self.max_clusters)
+        options, plan = settings.resolve(self.get_params(), prepared.table)
+        priors, classes = self.priors or Priors(), None
+        if known is not None:
+            prepared, classes = labelling.attach(known, prepared)
+        problem = Problem(prepared.table, prepared.rounding, priors, self.max_clusters, classes)
         posterior, held_out = infer(problem, options, plan, workers, rng)
 
         workers.report("Labelling rows", 0.95)
@@ -164,7 +180,7 @@ class WarpedMixture(ClusterMixin, Density):
         if len(by_size) < len(sizes):
             answer = answer_rows(posterior.ensemble, *rows)
         drawn_rows = prepared.order[: posterior.clusters.shape[2]]
-        fitted = Fitted(posterior, drawn_rows, answer.probabilities)
+        fitted = Fitted(posterior, drawn_rows, answer.probabilities, known)
         return fitted, training_with_density(prepared, answer, held_out)
 
     @property
@@ -198,7 +214,45 @@ class WarpedMixture(ClusterMixin, Density):
         return self._answer(X).log_densities
 
     def _memberships(self, probabilities: np.ndarray) -> dict[str, np.ndarray]:
-        return {"cluster": probabilities.argmax(1), "probability": probabilities.max(1)}
+        columns = {"cluster": probabilities.argmax(1), "probability": probabilities.max(1)}
+        if self.fitted_.known is not None:
+            codes, columns["class_probability"] = self._classify(probabilities)
+            columns["predicted_class"] = self._known().named(codes)
+        return columns
+
+    def predict_class(self, X: ArrayLike) -> np.ndarray:
+        """Each row's likeliest class, after a fit with known labels: (rows,)."""
+        return self._known().named(self._classify(self.predict_proba(X))[0])
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self._known().named(np.arange(len(self._known().names)))
+
+    @property
+    def new_class_(self) -> Any:
+        return self._known().new_name()
+
+    @property
+    def cluster_classes_(self) -> np.ndarray:
+        return self._known().named(self._known().of_clusters(self.probabilities_))
+
+    @property
+    def transduction_(self) -> np.ndarray:
+        known, found = self._known(), self._classify(self.probabilities_)[0]
+        return known.named(np.where(known.codes >= 0, known.codes, found))
+
+    def _known(self) -> Known:
+        if not hasattr(self, "fitted_") or self.fitted_.known is None:
+            raise NotFittedError("Classes need a fit with known_labels.")
+        return self.fitted_.known
+
+    def _classify(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The code of each row's likeliest class, and its probability."""
+        codes, owners = np.unique(
+            self._known().of_clusters(self.probabilities_), return_inverse=True
+        )
+        shares = probabilities @ np.eye(len(codes))[owners]
+        return codes[shares.argmax(1)], shares.max(1)
 
     def coclustering(self, rows: ArrayLike | None = None) -> np.ndarray:
         """P(two training rows share a cluster), among all of them or the indices `rows`.

@@ -1,0 +1,86 @@
+"""Missing cells in the sampler: a first guess, and the unwarped model's move on them.
+
+The state holds a value for each missing cell, so that all other moves see a whole table. Under a
+warp the cells are redrawn as part of `jumps.all_at_once`.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from sklearn.impute import KNNImputer
+
+from wmm.inference.gibbs import Mixture, choose
+from wmm.models import missing
+from wmm.models.arrays import Array
+from wmm.models.joint import Target
+from wmm.models.linalg import log_diagonal
+from wmm.models.normal_wishart import Ellipsoids
+
+DONORS = 1024
+MOST_WORK = 1e6  # rows × columns³ in one transition
+
+
+def first_guess(table: np.ndarray) -> np.ndarray:
+    """`table` with each NaN taken from the nearest of its first rows.
+
+    Rows that share few columns can look alike by chance, so the search for neighbours is repeated
+    among donors whose own gaps have been filled.
+    """
+    if not np.isnan(table).any():
+        return table
+    imputer, donors = KNNImputer(n_neighbors=5, keep_empty_features=True), table[:DONORS]
+    filled = np.array(table)
+    filled[:DONORS] = imputer.fit_transform(donors)
+    for count in 5, 3, 2:
+        for part in (0, 1, 2, 3):
+            # A row is not its own donor, or its first guess would never change.
+            inside = np.arange(len(donors)) % 4 == part
+            if np.isnan(donors[inside]).any():
+                imputer.set_params(n_neighbors=count).fit(filled[:DONORS][~inside])
+                filled[:DONORS][inside] = imputer.transform(donors[inside])
+    if len(table) > DONORS:
+        filled[DONORS:] = imputer.fit(filled[:DONORS]).transform(table[DONORS:])
+    return filled
+
+
+def rows_at_once(target: Target) -> int:
+    """How many rows' gaps one transition factorises."""
+    rows, columns = target.table.shape
+    return int(min(rows, 256, max(16, MOST_WORK / columns**3)))
+
+
+def transition(key: Array, target: Target, mixture: Mixture, labels: Array) -> Array:
+    """Without a warp: offer some rows another component, with their gaps integrated out.
+
+    Returns the table with their gaps redrawn. The labels must then be drawn afresh.
+    """
+    assert target.gaps is not None
+    (rows, columns), count = target.table.shape, rows_at_once(target)
+    uniform_key, normal_key = jax.random.split(key)
+    uniform = jax.random.uniform(uniform_key, (3, rows))
+    seen, table = jnp.asarray(target.gaps.seen), jnp.asarray(target.table)
+    chosen = jax.lax.top_k(uniform[0] + (seen.min(1) == 0), count)[1]
+    # The proposal is the weights, which therefore drop out of the ratio.
+    options = jnp.column_stack([labels[chosen], choose(mixture.log_weights, uniform[1, :count])])
+    shapes = Ellipsoids(*(part[options] for part in mixture.components))
+    known = missing.condition(shapes, table[chosen], seen[chosen])
+    fits = known.log_root - 0.5 * (
+        known.distances + (shapes.root**2).sum(3) @ target.prior.noise_floor
+    )
+    if mixture.affinity is not None:
+        fits += jnp.take_along_axis(mixture.affinity[chosen], options, 1)
+    at = jnp.arange(count), (jnp.log(uniform[2, :count]) < fits[:, 1] - fits[:, 0]).astype(int)
+    noise = jax.random.normal(normal_key, (count, 1, columns))
+    drawn = known.mean[at] + (known.spread[at] * noise).sum(2)
+    return table.at[chosen].set(drawn)
+
+
+def entropy(target: Target, shapes: Ellipsoids, labels: Array) -> Array:
+    """That of the gaps given each row's component, estimated from the first rows."""
+    assert target.gaps is not None
+    seen = jnp.asarray(target.gaps.seen)
+    first = seen[: 2 * rows_at_once(target)]
+    own = Ellipsoids(*(part[labels[: len(first), None]] for part in shapes))
+    log_roots = missing.condition(own, first, first).log_root - log_diagonal(own.root)
+    each = log_roots.sum() / jnp.maximum((1 - first).sum(), 1)
+    return (1 - seen).sum() * (each + 0.5 * jnp.log(2 * jnp.pi * jnp.e))

@@ -1,0 +1,80 @@
+"""Between the user's known labels and the classes of a fit's clusters."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from wmm.estimators.preparation import SAMPLE, Prepared
+from wmm.inference.search import SEARCH_ROWS
+
+MOST_CLASSES = 64
+MOST_LEADING = SEARCH_ROWS - SAMPLE  # labelled rows that are brought to the search
+LEAST_SUPPORT = 0.5  # labelled rows that a cluster must be expected to hold to take their class
+
+
+class Known(NamedTuple):
+    """Labels as numbers."""
+
+    names: list[Any]  # of the classes, sorted
+    codes: np.ndarray  # (rows,): each row's index in `names`, or −1
+
+    def new_name(self) -> Any:
+        """What to call rows of no known class: −1 among numbers, and otherwise "new"."""
+        if all(type(name) in (int, float) for name in self.names):
+            return -1 if -1 not in self.names else min(self.names) - 1
+        name = "new"
+        while name in self.names:
+            name += "_"
+        return name
+
+    def named(self, codes: np.ndarray) -> np.ndarray:
+        """The names of `codes`, among which −1 is the new class."""
+        return pd.Series([*self.names, self.new_name()]).to_numpy()[codes]
+
+    def of_clusters(self, probabilities: np.ndarray) -> np.ndarray:
+        """Each cluster's class, by the vote of the labelled rows; −1 if none is likely in it."""
+        votes = np.zeros((len(self.names), probabilities.shape[1]))
+        np.add.at(votes, self.codes[self.codes >= 0], probabilities[self.codes >= 0])
+        return np.where(votes.sum(0) >= LEAST_SUPPORT, votes.argmax(0), -1)
+
+
+def read(labels: ArrayLike) -> Known:
+    """None, NaN and "" are unknown. Where there is none of those, −1 is, as in scikit-learn."""
+    if np.ndim(labels) != 1:
+        raise ValueError(f"known_labels must have one label a row, not shape {np.shape(labels)}.")
+    cells = pd.Series(labels, dtype=object)
+    unknown = cells.isna() | cells.isin([""])
+    unknown = unknown if unknown.any() else cells.isin([-1])
+    codes, names = pd.factorize(cells.mask(unknown), sort=True)
+    if not 1 <= len(names) <= MOST_CLASSES:
+        raise ValueError(f"known_labels must name 1 to {MOST_CLASSES} classes, not {len(names)}.")
+    names = [name.item() if isinstance(name, np.generic) else name for name in names]
+    if not all(isinstance(name, str | int | float) for name in names):
+        raise ValueError("known_labels must be text or numbers.")
+    return Known(names, codes)
+
+
+def attach(known: Known, prepared: Prepared) -> tuple[Prepared, np.ndarray]:
+    """The table with some labelled rows of each class among its first, and its rows' classes."""
+    if len(known.codes) != len(prepared.original):
+        raise ValueError(
+            f"known_labels has {len(known.codes)} labels for {len(prepared.original)} rows."
+        )
+
+    def classes_of(prepared: Prepared) -> np.ndarray:
+        classes, fitted = np.full(len(prepared.table), -1), prepared.places >= 0
+        np.maximum.at(classes, prepared.places[fitted], known.codes[fitted])
+        return classes
+
+    classes = classes_of(prepared)
+    labelled = np.flatnonzero(classes >= 0)
+    if not len(labelled):
+        raise ValueError("Every labelled row is empty, or far from all others: label more rows.")
+    turns = pd.Series(classes[labelled]).groupby(classes[labelled]).cumcount().to_numpy()
+    leading = labelled[np.argsort(turns, kind="stable")[:MOST_LEADING]]
+    # They displace rows that were left to chance, and not those of remote groups.
+    remote = np.setdiff1d(np.arange(SAMPLE, min(SEARCH_ROWS, len(classes))), leading)
+    prepared = prepared.led_by(np.append(leading, remote))
+    return prepared, classes_of(prepared)
