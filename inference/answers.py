@@ -16,6 +16,7 @@ class Answer(NamedTuple):
     log_densities: np.ndarray  # (rows, draws); a model that is not sampled has one draw
     probabilities: np.ndarray  # (rows, clusters); a model without clusters has one
     latent: np.ndarray  # (rows, latent)
+    stray: np.ndarray | None = None  # (rows,): the probability of being in no cluster
 
     def log_density(self) -> np.ndarray:
         """The log of each row's mean density over the draws."""

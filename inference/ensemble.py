@@ -10,6 +10,7 @@ from wmm.inference.answers import Answer
 from wmm.inference.generation import PICKS, complete, slopes_at, warp_at
 from wmm.inference.partitions import translation, variation_of_information
 from wmm.inference.predictive import Predictor, predict
+from wmm.inference.valleys import Landscape
 
 CLEAR_OF_NOISE = 4.0  # a cluster's own dimensions have this many times the noise variance
 CLEAR_OF_LONGEST = 0.02  # and this share of the variance along its longest
@@ -22,7 +23,7 @@ class Ensemble(NamedTuple):
     """
 
     predictors: Predictor
-    translations: np.ndarray  # (draws, slots, clusters): P(cluster | component)
+    translations: np.ndarray  # (draws, slots, clusters): P(cluster | component); zero for strays
     reference: int
 
     def draw(self, index: int) -> Predictor:
@@ -32,6 +33,7 @@ class Ensemble(NamedTuple):
     def answer(self, rows: np.ndarray) -> Answer:
         """Average over the draws for standardised (rows, columns)."""
         log_densities, probabilities = [], np.zeros((len(rows), self.translations.shape[2]))
+        stray = np.zeros(len(rows))
         for index, shares in enumerate(self.translations):
             result = predict(self.draw(index), rows)
             terms = np.asarray(result.log_terms)
@@ -39,12 +41,13 @@ class Ensemble(NamedTuple):
             known = np.maximum(terms[:, shares.any(1)], -1e300)
             weights = np.exp(known - known.max(1, keepdims=True))
             probabilities += weights @ shares[shares.any(1)] / weights.sum(1, keepdims=True)
+            stray -= np.expm1(logsumexp(known, axis=1) - log_densities[-1]) / len(self.translations)
             if index == self.reference:
                 latent = np.asarray(result.latent)
         if not np.isfinite(probabilities).all():
             raise FloatingPointError("A prediction failed numerically. Try a higher noise floor.")
         probabilities /= probabilities.sum(1, keepdims=True)
-        return Answer(np.column_stack(log_densities), probabilities, latent)
+        return Answer(np.column_stack(log_densities), probabilities, latent, stray)
 
     def locate(self, rows: np.ndarray) -> np.ndarray:
         """The likeliest latent point of each standardised row."""
@@ -112,13 +115,23 @@ class Ensemble(NamedTuple):
 
 
 def from_predictors(
-    predictors: list[Predictor], components: list[np.ndarray], summary: np.ndarray
+    predictors: list[Predictor],
+    components: list[np.ndarray],
+    summary: np.ndarray,
+    landscape: Landscape | None = None,
 ) -> Ensemble:
-    """Stack predictors, given each one's labels for the rows of the summary partition."""
+    """Stack predictors, given each one's labels for the rows of the summary partition.
+
+    The components that the `landscape` takes for strays belong to no cluster.
+    """
     slots = len(predictors[0].mixture.dof)
+    translations = np.stack([translation(labels, summary, slots) for labels in components])
+    if landscape is not None:
+        for shares, labels in zip(translations, components, strict=True):
+            shares[np.flatnonzero(landscape.strays(labels))] = 0
     return Ensemble(
         jax.tree.map(lambda *parts: np.stack(parts), *predictors),
-        np.stack([translation(labels, summary, slots) for labels in components]),
+        translations,
         int(np.argmin([variation_of_information(labels, summary) for labels in components])),
     )
 

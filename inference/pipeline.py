@@ -53,7 +53,7 @@ class Plan:
     n_warmup: int
     n_draws: int | None
     join: bool
-    judge: Callable[[Trace], Literal["enough", "more", "apart"]]
+    judge: Callable[[Trace, float], Literal["enough", "more", "apart"]]
 
 
 class Account(NamedTuple):
@@ -113,7 +113,7 @@ def infer(
     if is_variational:
         kept, ensemble = np.zeros(0, int), fit.refine(runs, summary, problem.table)
     else:
-        ensemble = _ensemble_of(draws, slots, summary, rng)
+        ensemble = fit.keep(draws, slots, summary)
     held_out = np.zeros(0)
     # In a larger table a variational fit has far more rows than parameters.
     if not is_variational or len(problem.table) <= MOST_MCMC_ROWS:
@@ -230,7 +230,8 @@ class _Fit:
         runs = self.workers.map(partial(record, recorder, min(goal, 4), thinning), chains)
         while (done := len(runs[0].states)) < most and self.has_time(until):
             if done >= goal:
-                status = self.plan.judge(_stacked(runs)) if self.plan.n_draws is None else "more"
+                is_free = self.plan.n_draws is None
+                status = self.plan.judge(_stacked(runs), most / done) if is_free else "more"
                 if status == "enough":
                     break
                 if (
@@ -251,6 +252,16 @@ class _Fit:
             later = self.workers.map(task, [run.chain for run in runs])
             runs = [run.extended(more) for run, more in zip(runs, later, strict=True)]
         return runs, False
+
+    def keep(self, draws: list[tuple[Target, State]], slots: int, summary: np.ndarray) -> Ensemble:
+        """The ensemble of these draws."""
+        predictors, components = [], []
+        for target, state in draws:
+            latent = state.position.latent
+            frozen = None if latent is None else freeze(latent.shape[1], self.rng)
+            predictors.append(predictor(target, state, frozen, slots=slots))
+            components.append(by_size(np.asarray(state.labels)[: len(summary)]))
+        return from_predictors(predictors, components, summary, self.landscape)
 
     def refine(self, runs: list[Run], summary: np.ndarray, table: np.ndarray) -> Ensemble:
         """Variational posteriors, started from typical draws.
@@ -273,19 +284,7 @@ class _Fit:
         components = [
             np.argmax(predict(d, table[: len(summary)]).log_terms, axis=1) for d in predictors
         ]
-        return from_predictors(predictors, components, summary)
-
-
-def _ensemble_of(
-    draws: list[tuple[Target, State]], slots: int, summary: np.ndarray, rng: np.random.Generator
-) -> Ensemble:
-    predictors, components = [], []
-    for target, state in draws:
-        latent = state.position.latent
-        frozen = None if latent is None else freeze(latent.shape[1], rng)
-        predictors.append(predictor(target, state, frozen, slots=slots))
-        components.append(by_size(np.asarray(state.labels)[: len(summary)]))
-    return from_predictors(predictors, components, summary)
+        return from_predictors(predictors, components, summary, self.landscape)
 
 
 def _unstuck(recent: int, sweeps: int, run: Run) -> Run:

@@ -73,12 +73,14 @@ def statistics(points: Array, membership: Array, blur: Array) -> Statistics:
     Each point counts as a cloud with variances `blur` (latent,), so that tied values cannot buy a
     component unbounded density.
     """
-    rows, latent = points.shape
-    outer = (points[:, :, None] * points[:, None, :] + jnp.diag(blur)).reshape(rows, -1)
-    sums = membership.T @ jnp.column_stack([jnp.ones(rows), points, outer])
-    return Statistics(
-        sums[:, 0], sums[:, 1 : latent + 1], sums[:, latent + 1 :].reshape(-1, latent, latent)
-    )
+    (rows, latent), size = points.shape, membership.sum(0)
+    # Both ways give Σ m x xᵀ; the time goes in building the larger factor.
+    if membership.shape[1] < latent:
+        squares = (membership[:, :, None] * points[:, None]).reshape(rows, -1).T @ points
+    else:
+        squares = membership.T @ (points[:, :, None] * points[:, None]).reshape(rows, -1)
+    squares = squares.reshape(-1, latent, latent) + size[:, None, None] * jnp.diag(blur)
+    return Statistics(size, membership.T @ points, squares)
 
 
 def posterior(prior: NormalWishart, seen: Statistics) -> NormalWishart:

@@ -61,7 +61,7 @@ def test_doubts_fail_the_verdict_in_words(bad, account, words):
 
 def test_sampling_stops_goes_on_or_starts_again():
     apart = trace(log_noise=trace().log_noise + 2 * TWO_MODES)
-    statuses = [diagnostics.judge(one) for one in (trace(), trace(draws=40), apart)]
+    statuses = [diagnostics.judge(one, 20) for one in (trace(), trace(draws=40), apart)]
     assert statuses == ["enough", "more", "apart"]
     assert "started again 2" in diagnostics.diagnose(trace(), ACCOUNT._replace(restarts=2)).verdict
 

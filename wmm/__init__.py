@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from wmm.comparison import compare
     from wmm.diagnostics import Diagnostics
     from wmm.estimators.base import load
+    from wmm.estimators.novelty import NoveltyDetector
     from wmm.estimators.warped_mixture import WarpedMixture
     from wmm.evaluation import evaluate
     from wmm.inference.workers import parallel
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Diagnostics",
     "LogNormal",
+    "NoveltyDetector",
     "Priors",
     "WarpedMixture",
     "compare",
@@ -36,6 +38,7 @@ __all__ = [
 _HOMES = {
     "Diagnostics": "diagnostics",
     "LogNormal": "models",
+    "NoveltyDetector": "estimators.novelty",
     "Priors": "models",
     "WarpedMixture": "estimators.warped_mixture",
     "compare": "comparison",

@@ -14,6 +14,7 @@ from wmm.inference.recording import Trace
 
 MOST_RHAT = 1.05
 FAR_APART = 1.12
+OPTIMISM = 3.0  # how much faster than the draws a poor estimate of their effective number may grow
 FEWEST_EFFECTIVE_DRAWS = 100
 MOST_DIVERGING = 0.25
 STEADY_SHARE = 0.95
@@ -113,9 +114,14 @@ def diagnose(trace: Trace, account: Account) -> Diagnostics:
     )
 
 
-def judge(trace: Trace) -> Literal["enough", "more", "apart"]:
-    """Whether sampling can stop, should go on, or has chains too far apart to be mended by that."""
+def judge(trace: Trace, room: float) -> Literal["enough", "more", "apart"]:
+    """Whether sampling can stop, should go on, or has chains too far apart to be mended by that.
+
+    It can stop if the verdict is good, or would hardly become so with `room` times the draws.
+    """
     table = _mixing(trace)
+    if table.ess.min() * room * OPTIMISM < FEWEST_EFFECTIVE_DRAWS:
+        return "enough"
     if len(trace.lp) == 1:
         return "enough" if table.ess.min(skipna=False) >= FEWEST_EFFECTIVE_DRAWS else "more"
     if not _doubts(trace, table):

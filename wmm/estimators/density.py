@@ -52,21 +52,17 @@ class Density(Estimator):
     def annotate(self, X: ArrayLike | None = None) -> pd.DataFrame:
         """All that the model says of the rows of `X`, or else of the training rows, in one pass.
 
-        The columns are ``log_density``, ``map_1`` and ``map_2``, after ``cluster`` and
-        ``probability`` if the model has clusters.
+        The columns are ``log_density``, ``map_1`` and ``map_2``, and any that the model adds.
         """
         check_is_fitted(self)
-        probabilities = getattr(self, "probabilities_", np.ones((len(self.embedding_), 1)))
-        answer = Answer(self.log_density_[:, None], probabilities, self.embedding_)
-        if X is not None:
-            answer = self._answer(X)
-        across, up = (answer.latent @ self.training_.plane).T
-        columns = {"log_density": answer.log_density(), "map_1": across, "map_2": up}
-        return pd.DataFrame(self._memberships(answer.probabilities) | columns)
+        return self._annotations(self._training_answer() if X is None else self._answer(X))
 
-    def _memberships(self, probabilities: np.ndarray) -> dict[str, np.ndarray]:
-        """The first columns of `annotate`."""
-        return {}
+    def _training_answer(self) -> Answer:
+        return Answer(self.log_density_[:, None], np.ones((len(self.map_), 1)), self.embedding_)
+
+    def _annotations(self, answer: Answer) -> pd.DataFrame:
+        across, up = (answer.latent @ self.training_.plane).T
+        return pd.DataFrame({"log_density": answer.log_density(), "map_1": across, "map_2": up})
 
     def inverse_transform(self, Z: ArrayLike) -> np.ndarray:
         """The expected row at each of the (n, latent) points: (n, columns)."""
@@ -100,9 +96,7 @@ class Density(Estimator):
         row = self._partial_row(given)
         drawn = units.undo(self._model.complete(units.apply(row), n_samples, rng)[0])
         drawn = np.where(np.isnan(row), drawn, row)
-        with working() as workers:
-            shares = answer_rows(self._model, units, drawn, workers).probabilities
-        return drawn, rng.multinomial(1, shares).argmax(1)
+        return drawn, rng.multinomial(1, self._answer_table(drawn).probabilities).argmax(1)
 
     def impute(self, X: ArrayLike, *, coverage: float = 0.9) -> Imputation:
         """Fill the missing cells of `X`, with central intervals of probability `coverage`."""
@@ -118,7 +112,9 @@ class Density(Estimator):
         return Imputation(*filled)
 
     def _answer(self, X: ArrayLike) -> Answer:
-        table = self._validated(X)
+        return self._answer_table(self._validated(X))
+
+    def _answer_table(self, table: np.ndarray) -> Answer:
         with working() as workers:
             return answer_rows(self._model, self.training_.scaling, table, workers)
 

@@ -38,7 +38,7 @@ def prepare(
     table: np.ndarray, names: list[str], standardise: bool, rng: np.random.Generator
 ) -> Prepared:
     """Prepare a table whose order means nothing, so that the fit cannot depend on that order."""
-    hashes = _hashes(table)
+    hashes = row_hashes(table)
     order = np.argsort(hashes, kind="stable")[rng.permutation(len(table))]
     empty, wild = np.isnan(table).all(1), _wild_rows(table)
     order = order[~(empty | wild)[order]]
@@ -71,7 +71,8 @@ def prepare_in_order(table: np.ndarray, names: list[str], standardise: bool) -> 
     return Prepared(standard, rounding_variance(standard), table, order, order, units, notes)
 
 
-def _hashes(table: np.ndarray) -> np.ndarray:
+def row_hashes(table: np.ndarray) -> np.ndarray:
+    """A number for each row, which only equal rows share."""
     # Zero and NaN each have several bit patterns.
     cells = np.nan_to_num(table + 0.0, copy=False, nan=np.inf)
     return pd.util.hash_pandas_object(pd.DataFrame(cells), index=False).to_numpy()

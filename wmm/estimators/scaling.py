@@ -31,6 +31,12 @@ class Scaling(NamedTuple):
         """The model's rows in the user's units, with the redundant columns put back."""
         return rows[..., self.source] * self.scale + self.shift
 
+    def breaches(self, rows: np.ndarray) -> np.ndarray:
+        """Which cells are not what their constant or copied column always held."""
+        slack = 1e-3 * np.abs(self.scale) + 1e-6 * np.abs(rows)
+        expected = np.where(self.scale == 0, self.shift, self.undo(self.apply(rows)))
+        return (np.abs(rows - expected) > slack) & ~np.isin(np.arange(len(self.scale)), self.kept)
+
     def log_jacobian(self, standard: np.ndarray) -> np.ndarray:
         """What to add to the model's log density of each row to get one in the user's units."""
         return -(~np.isnan(standard) @ np.log(self.scale[self.kept]))

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from wmm.estimators.plane import best_plane
-from wmm.estimators.preparation import Prepared
+from wmm.estimators.preparation import Prepared, row_hashes
 from wmm.estimators.scaling import Scaling
 from wmm.inference.answers import Answer, Generative
 from wmm.inference.workers import Workers
@@ -28,6 +28,8 @@ class Training(NamedTuple):
     embedding: np.ndarray  # (rows, latent)
     plane: np.ndarray  # (latent, 2)
     notes: list[str]
+    hashes: np.ndarray  # (rows,): by which a training row is known when it comes again
+    gaps: np.ndarray  # (rows,): how many cells each lacks
     log_density: np.ndarray | None = None  # (rows,)
     held_out: np.ndarray | None = None  # (rows,): the same, were each row left out of the fit
 
@@ -39,7 +41,8 @@ def training_of(
     shown = prepared.order[:MOST_SHOWN_ROWS]
     plane = best_plane(embedding[shown], 0 * shown if labels is None else labels[shown])
     rows = shown, prepared.original[shown]
-    return Training(prepared.scaling, *rows, embedding, plane, prepared.notes)
+    marks = row_hashes(prepared.original), np.isnan(prepared.original).sum(1, dtype=np.int16)
+    return Training(prepared.scaling, *rows, embedding, plane, prepared.notes, *marks)
 
 
 def training_with_density(prepared: Prepared, answer: Answer, held_out: np.ndarray) -> Training:

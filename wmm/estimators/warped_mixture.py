@@ -13,12 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from wmm import diagnostics
 from wmm.estimators import known_labels as labelling
-from wmm.estimators import settings
+from wmm.estimators import profiles, settings
 from wmm.estimators.base import Seed
 from wmm.estimators.density import Density
 from wmm.estimators.known_labels import Known
 from wmm.estimators.preparation import Prepared
+from wmm.estimators.profiles import Moments, Profiles
 from wmm.estimators.training import Training, answer_rows, training_with_density
+from wmm.inference.answers import Answer
 from wmm.inference.ensemble import Ensemble
 from wmm.inference.partitions import coclustering
 from wmm.inference.pipeline import Method, Posterior, infer
@@ -35,6 +37,8 @@ class Fitted(NamedTuple):
     posterior: Posterior
     drawn_rows: np.ndarray  # the training rows that the posterior's draws cover
     probabilities: np.ndarray
+    stray: np.ndarray
+    moments: Moments
     known: Known | None
 
 
@@ -74,6 +78,8 @@ class WarpedMixture(ClusterMixin, Density):
     ----------
     labels_ : (rows,)
         Each row's likeliest cluster, numbered from zero by size.
+    strays_ : (rows,)
+        Whether each row is more likely an outlier, or scattered background, than in any cluster.
     probabilities_ : (rows, clusters)
         `predict_proba` of the training rows.
     log_density_ : (rows,)
@@ -171,16 +177,18 @@ class WarpedMixture(ClusterMixin, Density):
         posterior, held_out = infer(problem, options, plan, workers, rng)
 
         workers.report("Labelling rows", 0.95)
-        rows = prepared.scaling, prepared.original, workers
-        answer = answer_rows(posterior.ensemble, *rows)
+        asked = prepared.scaling, prepared.original, workers
+        answer = answer_rows(posterior.ensemble, *asked)
         sizes = np.bincount(answer.probabilities.argmax(1), minlength=answer.probabilities.shape[1])
         by_size = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         posterior = posterior._replace(ensemble=posterior.ensemble.renumbered(by_size))
         answer = answer._replace(probabilities=answer.probabilities[:, by_size])
         if len(by_size) < len(sizes):
-            answer = answer_rows(posterior.ensemble, *rows)
+            answer = answer_rows(posterior.ensemble, *asked)
         drawn_rows = prepared.order[: posterior.clusters.shape[2]]
-        fitted = Fitted(posterior, drawn_rows, answer.probabilities, known)
+        moments = profiles.measure(prepared.original, answer.probabilities.argmax(1))
+        rows = drawn_rows, answer.probabilities, np.asarray(answer.stray)
+        fitted = Fitted(posterior, *rows, moments, known)
         return fitted, training_with_density(prepared, answer, held_out)
 
     @property
@@ -192,6 +200,7 @@ class WarpedMixture(ClusterMixin, Density):
         posterior, account = fitted.posterior, fitted.posterior.account
         self.probabilities_ = fitted.probabilities
         self.labels_ = fitted.probabilities.argmax(1)
+        self.strays_ = fitted.stray > 0.5
         self.n_clusters_ = fitted.probabilities.shape[1]
         counts = pd.Series(posterior.trace.n_clusters.ravel()).value_counts(normalize=True)
         self.n_clusters_distribution_: dict[int, float] = counts.sort_index().to_dict()
@@ -213,12 +222,27 @@ class WarpedMixture(ClusterMixin, Density):
         """Each row's log density under each of the draws that predict: (rows, draws)."""
         return self._answer(X).log_densities
 
-    def _memberships(self, probabilities: np.ndarray) -> dict[str, np.ndarray]:
-        columns = {"cluster": probabilities.argmax(1), "probability": probabilities.max(1)}
-        if self.fitted_.known is not None:
-            codes, columns["class_probability"] = self._classify(probabilities)
-            columns["predicted_class"] = self._known().named(codes)
-        return columns
+    def _training_answer(self) -> Answer:
+        memberships = {"probabilities": self.probabilities_, "stray": self.fitted_.stray}
+        return super()._training_answer()._replace(**memberships)
+
+    def _annotations(self, answer: Answer) -> pd.DataFrame:
+        shares = answer.probabilities
+        first = pd.DataFrame({"cluster": shares.argmax(1), "probability": shares.max(1)})
+        table = first.join(super()._annotations(answer)).assign(
+            stray=np.asarray(answer.stray) > 0.5
+        )
+        if self.fitted_.known is None:
+            return table
+        codes, certainty = self._classify(shares)
+        return table.assign(predicted_class=self._known().named(codes), class_probability=certainty)
+
+    def profiles(self) -> Profiles:
+        """Each cluster's size, centre, spread, telling columns, and typical and doubtful rows."""
+        check_is_fitted(self)
+        log_density = np.where(self.training_.gaps > 0, np.nan, self.log_density_)
+        rows = self.probabilities_, log_density, self.cluster_dims_
+        return profiles.describe(self.fitted_.moments, self.column_names(), *rows)
 
     def predict_class(self, X: ArrayLike) -> np.ndarray:
         """Each row's likeliest class, after a fit with known labels: (rows,)."""

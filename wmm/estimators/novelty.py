@@ -1,0 +1,152 @@
+"""Which new rows do not belong, under any fitted density."""
+
+import math
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, OutlierMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from wmm.estimators import checks
+from wmm.estimators.density import Density
+from wmm.estimators.preparation import row_hashes
+from wmm.inference.tails import Tail
+
+TYPICAL_ROWS = 32  # training rows that show how surprising a column usually is
+MOST_BLAMED_COLUMNS = 64  # beyond which `annotate` names only broken constants and copies
+MOST_NAMED, LEAST_SHARE = 3, 0.5  # the columns named have this share of the worst one's blame
+IMPOSSIBLE = 1e-9  # the p-value of a row that breaks a constant or copied column
+
+
+class NoveltyDetector(OutlierMixin, BaseEstimator):
+    """Flags rows whose density is lower than all but a small share of ordinary rows'.
+
+    The reference is the training rows' densities, each as if it had been left out of the fit.
+
+    Parameters
+    ----------
+    model
+        Any of wmm's estimators that has a density. A fitted one is used as it is, and then `fit`
+        need not be called.
+    false_alarm_rate
+        The share of fresh rows from the training distribution that are to be flagged.
+
+    Attributes
+    ----------
+    model_
+        The fitted model.
+    offset_
+        The log density below which a row is novel.
+    """
+
+    def __init__(self, model: Density, false_alarm_rate: float = 0.01) -> None:
+        self.model = model
+        self.false_alarm_rate = false_alarm_rate
+
+    def fit(self, X: ArrayLike | None = None, y: object = None) -> Self:
+        """Calibrate on the ordinary rows `X`, or else on the model's training rows.
+
+        A model that is not yet fitted is copied, and the copy is fitted to `X`.
+        """
+        checks.check_share("false_alarm_rate", self.false_alarm_rate)
+        if not isinstance(self.model, Density):
+            raise TypeError(f"model must be a wmm estimator with a density, not {self.model!r}.")
+        if X is not None and not hasattr(self.model, "fitted_"):
+            self.model_, X = clone(self.model).fit(X), None
+        else:
+            check_is_fitted(self.model)
+            self.model_ = self.model
+        reference = self.model_.held_out_log_density_ if X is None else self._scores(X)
+        checks.check_size(len(reference), 1)
+        self.tail_ = Tail.of(reference)
+        self.offset_ = self.tail_.score_at(self.false_alarm_rate)
+        for name in "n_features_in_", "feature_names_in_":
+            if hasattr(self.model_, name):
+                setattr(self, name, getattr(self.model_, name))
+        return self
+
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """Each row's log density; a training row's is that which it would have if left out."""
+        self._ready()
+        return self._judged(X, self._scores(X))
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """`score_samples` less `offset_`, and so negative for a novel row."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """−1 for a novel row, and 1 for an ordinary one."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def p_values(self, X: ArrayLike) -> np.ndarray:
+        """The share of ordinary rows that are stranger than each row."""
+        return self._ready().tail_.p_values(self.score_samples(X))
+
+    def extreme_threshold(self, n_rows: int) -> float:
+        """The log density that the lowest of `n_rows` ordinary rows falls below, at that rate."""
+        checks.check_count("n_rows", n_rows)
+        each = -math.expm1(math.log1p(-self.false_alarm_rate) / n_rows)
+        return self._ready().tail_.score_at(each)
+
+    def blame(self, X: ArrayLike) -> pd.DataFrame:
+        """How many nats more surprising than usual each cell is, given the rest of its row.
+
+        This scores the rows once for each column. A missing cell gets NaN.
+        """
+        return self._blame(self._ready().model_._validated(X))
+
+    def annotate(self, X: ArrayLike, log_density: ArrayLike | None = None) -> pd.DataFrame:
+        """Each row's ``p_value``, whether it is ``novel``, and if so the columns ``to_blame``.
+
+        `log_density` is the model's ``score_samples(X)``, if that is at hand.
+        """
+        table = self._ready().model_._validated(X)
+        scores = self._judged(X, self._scores(X, log_density))
+        novel, names = scores < self.offset_, np.full(len(table), "", dtype=object)
+        if novel.any():
+            blame = self._blame(table[novel], scored=table.shape[1] <= MOST_BLAMED_COLUMNS)
+            names[novel] = [_worst(row) for _, row in blame.iterrows()]
+        columns = {"p_value": self.tail_.p_values(scores), "novel": novel, "to_blame": names}
+        return pd.DataFrame(columns)
+
+    def _ready(self) -> Self:
+        return self if hasattr(self, "tail_") else self.fit()
+
+    def _scores(self, X: ArrayLike, log_density: ArrayLike | None = None) -> np.ndarray:
+        """The rows' log densities, held out for those that the model was fitted to."""
+        scores = np.asarray(self.model_.score_samples(X) if log_density is None else log_density)
+        own, first = np.unique(self.model_.training_.hashes, return_index=True)
+        places = pd.Index(own).get_indexer(row_hashes(self.model_._validated(X)))
+        return np.where(places < 0, scores, self.model_.held_out_log_density_[first[places]])
+
+    def _judged(self, X: ArrayLike, scores: np.ndarray) -> np.ndarray:
+        """The scores, lowered where a row breaks a column that the density leaves out."""
+        broken = self.model_.training_.scaling.breaches(self.model_._validated(X)).any(1)
+        return np.minimum(scores, np.where(broken, self.tail_.score_at(IMPOSSIBLE), np.inf))
+
+    def _blame(self, table: np.ndarray, scored: bool = True) -> pd.DataFrame:
+        model, blame = self.model_, np.zeros(table.shape)
+        units = model.training_.scaling
+        if scored:
+            rows = np.vstack([model.training_.shown_table[:TYPICAL_ROWS], table])
+            whole = model._answer_table(rows).log_density()
+            for at, column in enumerate(units.kept):
+                without = np.where((units.source == at) & (units.scale != 0), np.nan, rows)
+                gains = model._answer_table(without).log_density() - whole
+                usual = gains[: -len(table)][~np.isnan(rows[: -len(table), column])]
+                blame[:, column] = gains[-len(table) :] - (np.median(usual) if len(usual) else 0)
+        blame[units.breaches(table)], blame[np.isnan(table)] = np.inf, np.nan
+        return pd.DataFrame(blame, columns=model.column_names())
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _worst(blame: pd.Series) -> str:
+    named = blame[(blame > 0) & (blame >= LEAST_SHARE * blame.max())].nlargest(MOST_NAMED)
+    return ", ".join(named.index)

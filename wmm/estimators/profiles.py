@@ -1,0 +1,100 @@
+"""What each cluster is like, in the user's units."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+MOST_ROWS = 5  # that are listed as typical, or as doubtful
+MOST_COLUMNS = 3  # that are said to set a cluster apart
+LEAST_CONTRAST = 0.8
+DOUBTFUL = 0.9  # a row is less sure than this of its cluster
+
+
+class Moments(NamedTuple):
+    """The count, mean and variance of each cluster's observed cells: (clusters, columns)."""
+
+    cells: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+
+
+class Profiles(NamedTuple):
+    """Two tables that describe the clusters.
+
+    Attributes
+    ----------
+    clusters
+        By cluster: its ``rows`` and their ``share``; its ``dimension`` and mean ``certainty``; the
+        columns that it is ``set_apart_by``; and the positions of its ``typical_rows``, which are
+        the densest, and of its ``doubtful_rows``, which are least sure to be in it.
+    columns
+        By cluster and column: the ``mean`` and ``sd``, and the ``contrast``, which is how many
+        pooled standard deviations the mean lies above that of all other rows.
+    """
+
+    clusters: pd.DataFrame
+    columns: pd.DataFrame
+
+
+def measure(table: np.ndarray, labels: np.ndarray) -> Moments:
+    """The moments of the (rows, columns) table, whose labels are numbered from zero."""
+    groups = pd.DataFrame(table, copy=False).groupby(labels)
+    return Moments(
+        *(part.to_numpy(float) for part in (groups.count(), groups.mean(), groups.var()))
+    )
+
+
+def describe(
+    moments: Moments,
+    names: list[str],
+    probabilities: np.ndarray,
+    log_density: np.ndarray,
+    dimensions: np.ndarray,
+) -> Profiles:
+    """The profiles of a fit. `log_density` is NaN for a row with gaps."""
+    index = pd.MultiIndex.from_product([range(len(dimensions)), names], names=["cluster", "column"])
+    contrasts, labels, certainty = (
+        _contrasts(moments),
+        probabilities.argmax(1),
+        probabilities.max(1),
+    )
+    cells = {"mean": moments.mean, "sd": np.sqrt(moments.variance), "contrast": contrasts}
+    clusters = []
+    for label, contrast in enumerate(contrasts):
+        rows = np.flatnonzero(labels == label)
+        sure, unsure = rows[certainty[rows] >= DOUBTFUL], rows[certainty[rows] < DOUBTFUL]
+        telling = np.argsort(-np.abs(contrast))[:MOST_COLUMNS]
+        clusters.append(
+            {
+                "rows": len(rows),
+                "share": len(rows) / len(labels),
+                "dimension": dimensions[label],
+                "certainty": certainty[rows].mean(),
+                "set_apart_by": [
+                    f"{'high' if contrast[at] > 0 else 'low'} {names[at]}"
+                    for at in telling[np.abs(contrast[telling]) >= LEAST_CONTRAST]
+                ],
+                "typical_rows": sure[np.argsort(-log_density[sure])[:MOST_ROWS]].tolist(),
+                "doubtful_rows": unsure[np.argsort(certainty[unsure])[:MOST_ROWS]].tolist(),
+            }
+        )
+    return Profiles(
+        pd.DataFrame(clusters).rename_axis("cluster"),
+        pd.DataFrame({name: part.ravel() for name, part in cells.items()}, index),
+    )
+
+
+def _contrasts(moments: Moments) -> np.ndarray:
+    """Cohen's d between each cluster and the rest; NaN where either has no values or no spread."""
+    count, variance = moments.cells, np.nan_to_num(moments.variance)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        offsets = np.nan_to_num(moments.mean - np.nansum(count * moments.mean, 0) / count.sum(0))
+        others = count.sum(0) - count
+        gap = offsets * count.sum(0) / others
+        squares = ((count - 1).clip(0) * variance + count * offsets**2).sum(0)
+        within = (squares - count * offsets * gap) / (count.sum(0) - 2)
+        # A column that alone tells the cluster from the rest has no spread within either.
+        contrast = gap / np.sqrt(np.maximum(within, 1e-6 * squares / count.sum(0)))
+    varies = np.fmax.reduce(moments.mean) > np.fmin.reduce(moments.mean)
+    return np.where((count > 0) & (others > 0) & varies, contrast, np.nan)
