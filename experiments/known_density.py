@@ -20,22 +20,28 @@ CASES = {case.name: case for case in map(Case._make, SIZES)}
 METHODS = ("default", "kde", "gmm_bic")
 FITTED_ROWS, SCORED_ROWS = 400, 1000
 
-Draw = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+def dataset(
+    name: str, rows: int, seed: int, folder: Path | None
+) -> tuple[data.Dataset, np.ndarray]:
+    """Rows of the case called `name`, and their true log densities."""
+    case, generator = CASES[name], folder and folder.absolute().parent / "known_density.py"
+    is_shared = generator is not None and generator.exists()
+    if is_shared:
+        table, labels, truth = runpy.run_path(str(generator))["draw"](rows, *case, seed=seed)
+    else:
+        rng = np.random.default_rng([*case, seed])
+        mixture = BentMixture.random(case, rng)
+        table, labels = mixture.sample(rows, rng)
+        truth = mixture.log_density(table)
+    return data.Dataset(name, table, labels, np.arange(rows) % data.FOLDS, is_shared), truth
 
 
-def draw(case: Case, rows: int, seed: int, generator: Path | None) -> Draw:
-    """Rows, their labels and their true log densities."""
-    if generator is not None:
-        return runpy.run_path(str(generator))["draw"](rows, *case, seed=seed)
-    rng = np.random.default_rng([*case, seed])
-    mixture = BentMixture.random(case, rng)
-    table, labels = mixture.sample(rows, rng)
-    return table, labels, mixture.log_density(table)
-
-
-def measure(drawn: Draw, fitted: int, method: str, seed: int, quick: bool) -> runner.Row:
+def measure(
+    drawn: data.Dataset, truth: np.ndarray, fitted: int, method: str, seed: int, quick: bool
+) -> runner.Row:
     """Fit and cluster the first `fitted` rows, and score the rest."""
-    table, labels, truth = drawn
+    table, labels = drawn.table, drawn.labels
     model, row = methods.build(method, table.shape[1], seed, quick), {}
     if hasattr(model, "fit_predict"):
         row = methods.agreement(labels[:fitted], model.fit_predict(table[:fitted]))
@@ -48,33 +54,28 @@ def measure(drawn: Draw, fitted: int, method: str, seed: int, quick: bool) -> ru
 def main(arguments: Sequence[str] | None = None) -> pd.DataFrame:
     """Run what is missing, write the tables, and return the results."""
     options = whole_tables.parser(__doc__, METHODS).parse_args(arguments)
-    generator = options.data and options.data.absolute().parent / "known_density.py"
-    generator = generator if generator and generator.exists() else None
     fitted, scored = (runner.QUICK_ROWS,) * 2 if options.quick else (FITTED_ROWS, SCORED_ROWS)
     tasks = []
     for seed in range(options.seeds):
         for name in runner.cases(list(CASES), options):
-            drawn = draw(CASES[name], fitted + scored, seed, generator)
-            key = {"dataset": name if generator else name + data.STAND_IN}
+            drawn, truth = dataset(name, fitted + scored, seed, options.data)
             tasks += [
                 runner.Task(
-                    key | {"method": method, "seed": seed},
-                    partial(measure, drawn, fitted, method, seed, options.quick),
+                    {"dataset": drawn.title, "method": method, "seed": seed},
+                    partial(measure, drawn, truth, fitted, method, seed, options.quick),
                 )
                 for method in options.methods
             ]
     results = runner.run("known_density", tasks, options)
 
     spread = partial(tables.spread, results, methods=METHODS)
-    means, indices = spread("shortfall", cell=pd.Series.mean), spread("adjusted_rand")
-    if len(indices):
-        indices["mean"] = spread("adjusted_rand", cell=pd.Series.mean).mean(axis=1)
+    means = spread("shortfall", cell=pd.Series.mean)
     shown = {
         "Shortfall from the true log density ± standard error over seeds": spread("shortfall"),
         "Our shortfall as a share of each peer's": (
             means.reindex(["default"]).iloc[0] / means.drop("default", errors="ignore")
         ),
-        "Adjusted Rand index": indices,
+        "Adjusted Rand index": tables.with_mean(results, "adjusted_rand", METHODS),
         "Fits with a good verdict": spread("ok", cell=tables.share),
     }
     runner.report("known_density", shown, results, options)

@@ -46,6 +46,12 @@ def spread(
     return table.loc[[method for method in methods if method in table.index]]
 
 
+def with_mean(results: pd.DataFrame, field: str, methods: Sequence[str]) -> pd.DataFrame:
+    """`spread`, with each method's mean over the data sets as a last column."""
+    means = spread(results, field, methods, pd.Series.mean).mean(axis=1)
+    return spread(results, field, methods).assign(mean=means.map("{:.3f}".format))
+
+
 def with_published(table: pd.DataFrame, published: Published) -> pd.DataFrame:
     """`table` in the paper's order of columns, with published rows under ours."""
     table = table.iloc[:, _names(table).map(data.PAPER.index).argsort()]

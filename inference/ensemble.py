@@ -10,7 +10,8 @@ from wmm.inference.answers import Answer
 from wmm.inference.generation import PICKS, complete, slopes_at, warp_at
 from wmm.inference.partitions import translation, variation_of_information
 from wmm.inference.predictive import Predictor, predict
-from wmm.inference.valleys import Landscape
+from wmm.inference.runtime import pad
+from wmm.inference.valleys import Landscape, is_background
 
 CLEAR_OF_NOISE = 4.0  # a cluster's own dimensions have this many times the noise variance
 CLEAR_OF_LONGEST = 0.02  # and this share of the variance along its longest
@@ -23,8 +24,11 @@ class Ensemble(NamedTuple):
     """
 
     predictors: Predictor
-    translations: np.ndarray  # (draws, slots, clusters): P(cluster | component); zero for strays
+    translations: (
+        np.ndarray
+    )  # (draws, slots, clusters): P(cluster | component); zero for a background
     reference: int
+    strays: np.ndarray | None = None  # (draws, slots): components whose rows are in no cluster
 
     def draw(self, index: int) -> Predictor:
         """One of the predictors."""
@@ -41,7 +45,8 @@ class Ensemble(NamedTuple):
             known = np.maximum(terms[:, shares.any(1)], -1e300)
             weights = np.exp(known - known.max(1, keepdims=True))
             probabilities += weights @ shares[shares.any(1)] / weights.sum(1, keepdims=True)
-            stray -= np.expm1(logsumexp(known, axis=1) - log_densities[-1]) / len(self.translations)
+            loose = ~shares.any(1) | (self.strays is not None and self.strays[index])
+            stray += np.exp(terms - log_densities[-1][:, None]) @ loose / len(self.translations)
             if index == self.reference:
                 latent = np.asarray(result.latent)
         if not np.isfinite(probabilities).all():
@@ -122,17 +127,20 @@ def from_predictors(
 ) -> Ensemble:
     """Stack predictors, given each one's labels for the rows of the summary partition.
 
-    The components that the `landscape` takes for strays belong to no cluster.
+    The `landscape` says which components are strays.
     """
     slots = len(predictors[0].mixture.dof)
     translations = np.stack([translation(labels, summary, slots) for labels in components])
+    strays = np.zeros(translations.shape[:2], bool)
     if landscape is not None:
-        for shares, labels in zip(translations, components, strict=True):
-            shares[np.flatnonzero(landscape.strays(labels))] = 0
+        strays = np.stack([pad(landscape.strays(labels), slots) for labels in components])
+    # A row of the background then goes to whichever cluster is nearest.
+    translations[strays & is_background(translations)] = 0
     return Ensemble(
         jax.tree.map(lambda *parts: np.stack(parts), *predictors),
         translations,
         int(np.argmin([variation_of_information(labels, summary) for labels in components])),
+        strays,
     )
 
 

@@ -66,10 +66,12 @@ class Landscape:
         graph = self.edges[:, self.close], self.spacing, self.classes
         owner = Joining(points, np.where(loose, -1, groups), *graph).run(len(strays))
         found = owner[groups[~loose][cdist(self.table[loose], self.table[~loose]).argmin(1)]]
-        # Strays beyond the graph go where one of their component did.
-        owner[groups[loose]] = found
-        clusters = owner[labels]
-        clusters[np.flatnonzero(loose)] = found
+        votes = np.zeros((len(strays),) * 2)
+        np.add.at(votes, (groups[loose], found), 1)
+        clusters = np.where(votes.any(1), votes.argmax(1), owner)[labels]
+        # The tail of one cluster stays whole, and a background is shared among many.
+        shared = is_background(votes)[groups[loose]]
+        clusters[np.flatnonzero(loose)[shared]] = found[shared]
         return by_size(clusters)
 
     def strays(self, labels: np.ndarray) -> np.ndarray:
@@ -91,6 +93,11 @@ class Landscape:
         across = np.bincount(ends.min(0) * size + ends.max(0), ends[0] != ends[1])
         order = np.argsort(-across, kind="stable")[: np.count_nonzero(across)]
         return [divmod(int(cell), size) for cell in order]
+
+
+def is_background(shares: np.ndarray) -> np.ndarray:
+    """Whether no one cluster takes most of each component's (components, clusters) strays."""
+    return shares.max(-1) < 0.6 * shares.sum(-1)
 
 
 def _whitened(points: np.ndarray, labels: np.ndarray) -> np.ndarray:

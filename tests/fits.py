@@ -11,11 +11,13 @@ from wmm import datasets
 LEAST_EFFORT = {"search": False, "n_warmup": 10, "n_draws": 6, "random_state": 0}
 
 
-def quietly(table, **settings):
+def quietly(table, known_labels=None, **settings):
     """Fit with no warning about the verdict."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        return wmm.WarpedMixture(**{"random_state": 0} | settings).fit(table)
+        return wmm.WarpedMixture(**{"random_state": 0} | settings).fit(
+            table, known_labels=known_labels
+        )
 
 
 @functools.cache

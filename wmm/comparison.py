@@ -15,11 +15,13 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import nan_euclidean_distances
 from sklearn.utils.validation import check_array
 
 from wmm.estimators.checks import FEWEST_ROWS
 from wmm.estimators.scaling import fit_scaling
 from wmm.estimators.warped_mixture import WarpedMixture
+from wmm.inference.gaps import first_guess
 from wmm.inference.workers import parallel, working
 from wmm.progress import progress_bar
 
@@ -32,7 +34,8 @@ class KernelDensity(BaseEstimator):
     """A Gaussian kernel density estimate whose one bandwidth is chosen by leave-one-out.
 
     With `scale`, the bandwidth is in standard deviations of each column. Redundant columns are left
-    out as `WarpedMixture` leaves them out, so that both give densities on the same space.
+    out as `WarpedMixture` leaves them out, so that both give densities on the same space. Gaps in
+    the training rows are filled from their neighbours, and those in scored rows integrated out.
     """
 
     def __init__(self, scale: bool = True) -> None:
@@ -41,29 +44,33 @@ class KernelDensity(BaseEstimator):
     def fit(self, X: np.ndarray, y: object = None) -> Self:
         """Keep the (rows, columns) table, and choose the bandwidth."""
         self.units_ = fit_scaling(X, [""] * X.shape[1], self.scale)[0]
-        self.centres_ = self.units_.apply(X)
-        squares = self._squares(X[:: 1 + len(X) // MOST_TUNING_ROWS])
+        self.centres_ = first_guess(self.units_.apply(X))
+        squares = cdist(self.centres_[:: 1 + len(X) // MOST_TUNING_ROWS], self.centres_) ** 2
         # A row's copies are left out with it, or they would drive the bandwidth to zero.
         bounds = 0.5 * np.log([squares[squares > 0].min() / X.shape[1], squares.max()])
         squares[squares == 0] = np.inf
         best = minimize_scalar(
-            lambda log_width: -self._log_density(squares, np.exp(log_width)).mean(), bounds=bounds
+            lambda log_width: (
+                -_log_kernels(squares, np.exp(log_width), self.centres_.shape[1]).mean()
+            ),
+            bounds=bounds,
         )
         self.bandwidth_ = float(np.exp(best.x))
         return self
 
     def score_samples(self, X: np.ndarray) -> np.ndarray:
         """The log density of each row, in the table's units: (rows,)."""
-        log_jacobian = self.units_.log_jacobian(self.units_.apply(X))
-        return self._log_density(self._squares(X), self.bandwidth_) + log_jacobian
+        rows = self.units_.apply(X)
+        seen = (~np.isnan(rows)).sum(1)
+        # scikit-learn scales a distance up to all the columns, which is undone here.
+        squares = np.nan_to_num(nan_euclidean_distances(rows, self.centres_, squared=True))
+        squares *= seen[:, None] / rows.shape[1]
+        return _log_kernels(squares, self.bandwidth_, seen) + self.units_.log_jacobian(rows)
 
-    def _squares(self, rows: np.ndarray) -> np.ndarray:
-        return cdist(self.units_.apply(rows), self.centres_, "sqeuclidean")
 
-    def _log_density(self, squares: np.ndarray, width: float) -> np.ndarray:
-        count, columns = self.centres_.shape
-        normaliser = np.log(count) + 0.5 * columns * np.log(2 * np.pi * width**2)
-        return logsumexp(-0.5 * squares / width**2, axis=1) - normaliser
+def _log_kernels(squares: np.ndarray, width: float, columns: np.ndarray | int) -> np.ndarray:
+    normaliser = np.log(squares.shape[1]) + 0.5 * columns * np.log(2 * np.pi * width**2)
+    return logsumexp(-0.5 * squares / width**2, axis=1) - normaliser
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +162,7 @@ def compare(
     models = default_models(random_state) if models is None else models
     if not models:
         raise ValueError("models must hold at least one estimator.")
-    table = check_array(X, dtype=np.float64)
+    table = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan")
     rows = np.random.default_rng(random_state).permutation(len(table))[: max(max_rows, 0)]
     if not 2 <= n_folds <= len(rows) or len(rows) * (n_folds - 1) // n_folds < FEWEST_ROWS:
         raise ValueError(

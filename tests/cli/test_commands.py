@@ -23,7 +23,8 @@ from wmm.cli.main import run
 
 QUICK = ["--model", "gaussian-mixture", "--warmup", "20", "--draws", "20"]
 NAMES = ["[bold]x[/]", r"y $\nonsense{$"]
-ANSWERS = ["cluster", "probability", "log_density", "map_1", "map_2"]
+ANSWERS = ["cluster", "probability", "log_density", "map_1", "map_2", "stray"]
+ANSWERS += ["p_value", "novel", "to_blame"]
 
 
 class Outcome(NamedTuple):
@@ -176,11 +177,47 @@ def test_a_model_without_names_takes_the_numeric_columns_in_order(model, table):
 
 def test_a_fault_in_a_late_chunk_leaves_the_old_file(model, table, monkeypatch):
     monkeypatch.setattr(predicting, "MOST_CHUNK_ROWS", 25)
-    Path("new.csv").write_text(table.read_text() + "1.5,,060,b\n")
+    Path("new.csv").write_text(table.read_text() + "1.5,oops,060,b\n")
     Path("answers.csv").write_text("old")
     outcome = command("predict", model, "new.csv", "--out", "answers.csv", "--overwrite")
     assert_refused(outcome, "line 62")
     assert Path("answers.csv").read_text() == "old"
+
+
+def test_gaps_are_fitted_and_known_classes_come_back_as_they_were_typed(table):
+    frame = pd.read_csv(table, dtype=str).assign(sort=["007", "=x"] + [""] * 58)
+    frame.loc[10:14, NAMES[0]] = ["", "NA", "NaN", "n/a", "?"]
+    frame.to_csv("gaps.csv", index=False)
+    outcome = command("fit", "gaps.csv", "--known", "sort", *QUICK)
+    assert "Integrating out 5 empty cells." in outcome.out and "(class 007)" in outcome.out
+    rows = pd.read_csv("wmm-gaps/clusters.csv", dtype={"predicted_class": str})
+    assert rows.predicted_class.tolist() == ["007", "'=x"] * 30
+    profiles = pd.read_csv("wmm-gaps/profiles.csv")
+    np.testing.assert_allclose(sorted(profiles["mean"]), [0, 0, 12, 12], atol=0.5)
+
+
+def test_impute_fills_only_the_gaps_and_keeps_the_decimal_mark(model):
+    Path("new.csv").write_text(f"id;{NAMES[1]};{NAMES[0]}\n007;12,50;\n008;0,1;0,25\n009;;-0,5\n")
+    printed = io.StringIO(command("impute", model, "new.csv").out)
+    rows = pd.read_csv(printed, sep=";", dtype=str).set_index("id")
+    assert rows[NAMES[1]][:2].tolist() == ["12,50", "0,1"]
+    lower, value, upper = (
+        float(rows.loc["007", NAMES[0] + end].replace(",", ".")) for end in ("_lower", "", "_upper")
+    )
+    assert 9 < lower < 11 < value < 13 < upper < 15
+    assert rows.loc["008"].isna().sum() == 4
+
+
+def test_predict_flags_a_strange_row_and_names_the_column(model):
+    pd.DataFrame([[0.0, 0.1], [12.0, 25.0]], columns=NAMES).to_csv("new.csv", index=False)
+    rows = pd.read_csv(io.StringIO(command("predict", model, "new.csv").out))
+    assert rows.novel.tolist() == rows.stray.tolist() == [False, True]
+    assert rows.p_value[0] > 0.5 and rows.to_blame[1] == NAMES[1]
+
+
+def test_sample_can_be_given_a_column(model):
+    rows = pd.read_csv(io.StringIO(command("sample", model, "--given", f"{NAMES[0]}=12").out))
+    assert (rows[NAMES[0]] == 12).all() and rows[NAMES[1]].median() == pytest.approx(12, abs=0.5)
 
 
 def test_sample_is_seeded(model):
@@ -217,7 +254,12 @@ def test_prior_writes_a_draw_and_its_picture():
         ("fit good.csv --ignore absent", "no column 'absent'"),
         ("fit good.csv --out old", "--overwrite"),
         ("fit good.csv --out good.csv --overwrite", "is a file"),
-        ("fit gap.csv --out old --overwrite", "line 3, column 'b' is empty"),
+        ("fit gap.csv --out old --overwrite --method exact", "missing cells"),
+        ("fit good.csv --known absent", "no column 'absent'"),
+        ("predict model.nc good.csv --false-alarm-rate 5", "between 0 and 1"),
+        ("impute model.nc good.csv --coverage 90", "between 0 and 1"),
+        ("sample model.nc --given width", "COLUMN=NUMBER"),
+        ("sample model.nc --given width=1", "the columns are"),
         ("fit short.csv --out old --overwrite", "at least 3 rows"),
         ("predict absent.nc good.csv", "absent.nc: No such file"),
         ("predict cut.nc good.csv", "cut off"),

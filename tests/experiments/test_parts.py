@@ -106,9 +106,10 @@ def test_the_known_density_is_that_of_its_rows():
 
 
 def test_a_generator_beside_the_folder_is_used(tmp_path):
-    (tmp_path / "known_density.py").write_text("def draw(*sizes, seed): return sizes, seed")
-    drawn = known_density.draw(Case(6, 3, 2), 50, 7, tmp_path / "known_density.py")
-    assert drawn == ((50, 6, 3, 2), 7)
+    script = "def draw(*sizes, seed): return sizes, seed, 'truth'"
+    (tmp_path / "known_density.py").write_text(script)
+    drawn, truth = known_density.dataset("6x3x2", 50, 7, tmp_path / "data")
+    assert (drawn.title, drawn.table, drawn.labels, truth) == ("6x3x2", (50, 6, 3, 2), 7, "truth")
 
 
 def test_ranks_are_uniform_under_ties_but_not_for_narrow_draws():

@@ -4,7 +4,18 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from experiments import calibration, clustering, density, figures, known_density, ranks, suite
+from experiments import (
+    calibration,
+    clustering,
+    density,
+    few_labels,
+    figures,
+    known_density,
+    missing_cells,
+    novelty,
+    ranks,
+    suite,
+)
 from experiments.runner import QUICK_ROWS
 
 
@@ -60,6 +71,21 @@ def test_calibration_ranks_each_quantity_and_tallies_each_row(quick):
     drawn = found["sampler"][list(ranks.QUANTITIES)].to_numpy()
     assert len(drawn) == 2 and np.isin(drawn, range(ranks.DRAWS + 1)).all() and drawn.std() > 0
     assert found["probabilities"].filter(like="rows_").sum(axis=None) == QUICK_ROWS
+
+
+def test_missing_cells_are_imputed_by_every_method(quick):
+    results = missing_cells.main(quick).set_index("method")
+    assert results.rms_error.drop("whole").between(0.1, 2).all()
+    assert 0.6 < results.coverage["default"] <= 1
+
+
+def test_few_labels_are_scored_beside_the_peers_best_setting(quick, tmp_path):
+    results = few_labels.main(quick)
+    assert cells(tmp_path / "few_labels-quick.md", "default")[0][0] == f"{results.default[0]:.2f}"
+
+
+def test_few_fresh_rows_are_false_alarms(quick):
+    assert 0 <= novelty.main(quick).percent_flagged[0] < 15
 
 
 def test_every_figure_but_the_faces_is_drawn(quick, tmp_path):

@@ -14,9 +14,10 @@ from scipy.stats import rankdata
 
 from tests import support
 from tests.support import DAMNING, FALSE_ALARM, PRIORS
-from wmm.inference import hamiltonian, jumps, split_merge, sweep
+from wmm.inference import gibbs, hamiltonian, jumps, split_merge, sweep
 from wmm.inference.metric import LatentMetric, Metric
 from wmm.inference.runtime import compiled
+from wmm.models.joint import Gaps
 from wmm.models.priors import constrain
 
 DRAWS, SWEEPS, ROUNDS, STEPS = 2500, 4, 2, 3
@@ -29,11 +30,11 @@ STEP_SIZE = {"exact": 0.75, "basis": 0.85, "none": 1.4}
 def over_draws(move):
     """Compile `move` for each draw in turn, as chains run it: under `vmap` its keys would mix."""
 
-    def run(target, tables, seeds, states, *settings):
+    def run(target, data, seeds, states, *settings):
         def one(own):
-            return move.__wrapped__(own[0], target._replace(table=own[1]), own[2], *settings)
+            return move.__wrapped__(own[0], target._replace(**own[1]), own[2], *settings)
 
-        return jax.lax.map(one, (seeds, tables, states))
+        return jax.lax.map(one, (seeds, data, states))
 
     return compiled(run)
 
@@ -75,6 +76,18 @@ def joint_draws(warp, limit):
     return target, np.pad(tables, widths), support.make_state(standard, latent, labels)
 
 
+def with_gaps_and_labels(target, tables, state):
+    """Hide five cells, and show four rows' labels. Returns the target, what varies, and states."""
+    seen, rng = np.ones(tables.shape[1:]), np.random.default_rng(3)
+    seen[[0, 1, 1, 4, 5], [0, 0, 1, 1, 0]] = 0
+    places = np.append(np.flatnonzero(seen == 0), seen.size)
+    classes = np.take_along_axis(rng.integers(2, size=(DRAWS, SLOTS)), state.labels, 1)
+    known = np.eye(2)[classes] * (np.arange(len(seen)) < 4)[:, None]
+    state = state._replace(missing=tables.reshape(DRAWS, -1).take(places, 1, mode="clip"))
+    data = {"table": tables * seen, "known": known}
+    return target._replace(gaps=Gaps(seen, places)), data, state
+
+
 def arbitrary_metric(target, warped):
     """Any held metric keeps the posterior. This one uses every part, with rows that borrow."""
     rng, padded, columns = np.random.default_rng(1), len(target.mask), target.table.shape[1]
@@ -90,8 +103,11 @@ def arbitrary_metric(target, warped):
     return Metric(shared, np.linspace(0.4, 0.6, columns), latent if warped else None)
 
 
-def statistics(target, tables, states):
+def statistics(target, data, states):
     """Functions of the hyperparameters, labels, points and table, alone and together."""
+    tables = data["table"].copy()
+    if target.gaps is not None:
+        tables[:, target.gaps.seen == 0] = states.missing[:, :-1]
     (standard, latent), labels, tables = states.position, states.labels[:, :ROWS], tables[:, :ROWS]
     hypers = each_hypers(target.prior, standard)
     points = tables if latent is None else latent[:, :ROWS]
@@ -116,6 +132,9 @@ def statistics(target, tables, states):
         ((points - centres) ** 2 / spreads[:, None]).sum((1, 2)),
         (centres**2 / spreads[:, None]).sum((1, 2)) * hypers.component.mean_precision,
     ]
+    if target.gaps is not None:
+        alike = (data["known"] @ data["known"].mT)[:, :ROWS, :ROWS]
+        found += [*states.missing[:, :-1].T ** 2, (together * alike).sum((1, 2))]
     if latent is not None:
         covariances = column_covariances(target, hypers, points)
         outputs = tables / hypers.column_scale[:, None]
@@ -138,17 +157,20 @@ def statistics(target, tables, states):
     return np.column_stack(found)
 
 
-def geweke(warp, *, limit=None, partition=move_partition, position=move_position):
+def geweke(warp, *, limit=None, messy=False, partition=move_partition, position=move_position):
     """The p-value of "the sweeps changed no mean", and how often each move changed the state."""
     target, tables, start = joint_draws(warp, limit)
+    data = {"table": tables}
+    if messy:
+        target, data, start = with_gaps_and_labels(target, tables, start)
     metric, rng = arbitrary_metric(target, warp != "none"), np.random.default_rng(2)
     state = start
     for _ in range(SWEEPS):
         seeds, before = rng.integers(2**32, size=(3, DRAWS, 4), dtype=np.uint32), state
         if warp == "none":
-            state = move_rows_in_turn(target, tables, seeds[2], state)
-        between, info = partition(target, tables, seeds[0], state, ROUNDS)
-        state, _ = position(target, tables, seeds[1], between, metric, STEP_SIZE[warp], STEPS)
+            state = move_rows_in_turn(target, data, seeds[2], state)
+        between, info = partition(target, data, seeds[0], state, ROUNDS)
+        state, _ = position(target, data, seeds[1], between, metric, STEP_SIZE[warp], STEPS)
 
     old, new = (support.renumbered(one.labels[:, :ROWS]) for one in (before, between))
     moved = {
@@ -159,8 +181,10 @@ def geweke(warp, *, limit=None, partition=move_partition, position=move_position
     if warp != "none":
         first, second, third = (one.position.latent[:, :ROWS] for one in (before, between, state))
         moved |= {"jumps": (first != second).mean(), "points": (second != third).mean()}
+    if messy:
+        moved["gaps"] = (before.missing != state.missing)[:, :-1].mean()
     # Pooled ranks tame heavy tails. A right sweep is as likely to raise a rank as to lower it.
-    ranks = rankdata(np.vstack([statistics(target, tables, one) for one in (start, state)]), axis=0)
+    ranks = rankdata(np.vstack([statistics(target, data, one) for one in (start, state)]), axis=0)
     return support.mean_p_value(ranks[DRAWS:] - ranks[:DRAWS]), moved
 
 
@@ -171,6 +195,18 @@ def test_sweeps_keep_the_joint_distribution_and_every_move_moves(warp, limit):
     p_value, moved = geweke(warp, limit=limit)
     assert p_value > FALSE_ALARM
     assert min(moved.values()) > 0.1, moved
+
+
+@pytest.mark.parametrize("warp", ["basis", "none"])
+def test_sweeps_keep_it_with_missing_cells_and_known_labels(warp):
+    p_value, moved = geweke(warp, messy=True)
+    assert p_value > FALSE_ALARM
+    assert min(moved.values()) > 0.1, moved
+
+
+def test_assignments_that_ignore_known_labels_are_caught(monkeypatch):
+    monkeypatch.setattr(gibbs, "draw_classes", lambda *given: given[-1])
+    assert geweke("none", messy=True, partition=over_draws(sweep.move_partition))[0] < DAMNING
 
 
 def test_a_jump_without_its_proposal_ratio_is_caught(monkeypatch):

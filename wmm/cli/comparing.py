@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from wmm.cli.inputs import refuse_empty_cells
 from wmm.cli.streams import say
 from wmm.cli.summary import counted, describe_columns
 from wmm.comparison import compare, default_models
@@ -25,7 +24,6 @@ def compare_table(
     names = None if columns is None else columns.split(",")
     measurements = choose_measurements(table, names, ignore)
     say(*describe_columns(measurements))
-    refuse_empty_cells(table, measurements.values)
     found = compare(
         measurements.values,
         default_models(**arguments),

@@ -11,15 +11,17 @@ from sklearn.exceptions import ConvergenceWarning
 
 from wmm import datasets
 from wmm.cli import figures, summary
-from wmm.cli.inputs import refuse_empty_cells, true_classes
+from wmm.cli.inputs import classes_in
+from wmm.cli.predicting import with_novelty
 from wmm.cli.streams import open_text, say
+from wmm.estimators.novelty import NoveltyDetector
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.io.atomic import atomic_directory
 from wmm.io.columns import Measurements, choose_measurements, find_column
 from wmm.io.outputs import append_results, write_csv
 from wmm.io.tables import Table, read_table
 
-RESULTS = ("clusters.csv", "summary.json", "model.nc", *figures.NAMES)
+RESULTS = ("clusters.csv", "profiles.csv", "summary.json", "model.nc", *figures.NAMES)
 
 
 class Choice(NamedTuple):
@@ -28,6 +30,7 @@ class Choice(NamedTuple):
     columns: str | None  # names between commas
     ignore: Sequence[str]
     truth: str | None
+    known: str | None = None
 
 
 def fit_table(
@@ -56,17 +59,21 @@ def fit_example(out: Path, arguments: dict[str, Any], overwrite: bool) -> None:
 def _fit(table: Table, choice: Choice, arguments: dict[str, Any], folder: Path) -> list[str]:
     """Write the results in `folder`, and return the lines of the answer."""
     say(table.understood)
-    measurements, truth = _choose(table, choice)
+    measurements, truth, known = _choose(table, choice)
     say(*summary.describe_columns(measurements))
-    refuse_empty_cells(table, measurements.values)
     with warnings.catch_warnings():
         # The verdict is part of the answer.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        model = WarpedMixture(**arguments).fit(measurements.values)
+        model = WarpedMixture(**arguments).fit(measurements.values, known_labels=known)
 
-    with open_text(folder / "clusters.csv") as handle:
-        write_csv(append_results(table, model.annotate()), handle, decimal=table.decimal)
-    facts = summary.summarise(model, measurements.set_aside, truth)
+    answers = with_novelty(model.annotate(), NoveltyDetector(model), measurements.values)
+    for name, frame in {
+        "clusters.csv": append_results(table, answers),
+        "profiles.csv": model.profiles().columns.reset_index(),
+    }.items():
+        with open_text(folder / name) as handle:
+            write_csv(frame, handle, decimal=table.decimal)
+    facts = summary.summarise(model, measurements, truth)
     with open_text(folder / "summary.json") as handle:
         print(json.dumps(facts, indent=2, allow_nan=False, ensure_ascii=False), file=handle)
     model.save(folder / "model.nc")
@@ -74,13 +81,21 @@ def _fit(table: Table, choice: Choice, arguments: dict[str, Any], folder: Path) 
     return ["", *summary.describe_fit(facts)]
 
 
-def _choose(table: Table, choice: Choice) -> tuple[Measurements, pd.Series | None]:
+def _choose(
+    table: Table, choice: Choice
+) -> tuple[Measurements, pd.Series | None, pd.Series | None]:
+    """The measurements, the true classes and the known ones."""
     columns = None if choice.columns is None else choice.columns.split(",")
-    if choice.truth is None:
-        return choose_measurements(table, columns, choice.ignore), None
-    name = find_column(table, choice.truth)
-    values, set_aside = choose_measurements(table, columns, choice.ignore, [name])
-    return Measurements(values, set_aside | {name: "true classes"}), true_classes(table, name)
+    reasons, classes = {}, {}
+    for option, asked, reason in (
+        ("--truth", choice.truth, "true classes"),
+        ("--known", choice.known, "known classes"),
+    ):
+        if asked is not None:
+            name = find_column(table, asked)
+            reasons[name], classes[option] = reason, classes_in(table, name, option)
+    values, set_aside = choose_measurements(table, columns, choice.ignore, reasons)
+    return Measurements(values, set_aside | reasons), classes.get("--truth"), classes.get("--known")
 
 
 def _written(out: Path) -> str:

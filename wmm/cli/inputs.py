@@ -1,25 +1,28 @@
-"""Checks on a table that must name the line of its file, which the estimator does not know."""
+"""Columns of classes, and options of the form NAME=VALUE."""
 
-import numpy as np
+from collections.abc import Sequence
+
 import pandas as pd
 
 from wmm.io.cells import is_empty
 from wmm.io.tables import Table
 
 
-def refuse_empty_cells(table: Table, values: pd.DataFrame) -> None:
-    """Refuse measurements with an empty cell."""
-    rows, columns = np.nonzero(values.isna().to_numpy())
-    if len(rows):
-        raise ValueError(
-            f"{table.row_word} {values.index[rows[0]]}, column {values.columns[columns[0]]!r} is "
-            "empty, and empty cells cannot be used; fill it in or delete the row"
-        )
-
-
-def true_classes(table: Table, name: str) -> pd.Series:
+def classes_in(table: Table, name: str, option: str) -> pd.Series:
     """A column of classes, missing where a cell is empty."""
     classes = table.cells[name].map(lambda cell: None if is_empty(cell) else cell.strip())
     if classes.count() < 2:
-        raise ValueError(f"column {name!r} must give a class for at least two rows to be --truth")
+        raise ValueError(f"column {name!r} must give a class for at least two rows to be {option}")
     return classes
+
+
+def given_values(pairs: Sequence[str]) -> dict[str | int, float]:
+    """What ``--given COLUMN=NUMBER`` says."""
+    values: dict[str | int, float] = {}
+    for pair in pairs:
+        name, _, value = pair.rpartition("=")
+        try:
+            values[name] = float(value)
+        except ValueError:
+            raise ValueError(f"--given takes COLUMN=NUMBER, such as x=1.5, not {pair!r}") from None
+    return values

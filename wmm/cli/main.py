@@ -42,6 +42,7 @@ def fit(
     columns: options.Columns = None,
     ignore: options.Ignore = None,
     truth: options.Truth = None,
+    known: options.Known = None,
     seed: options.Seed = 0,
     latent_dim: options.LatentDim = None,
     warp: options.Warp = None,
@@ -73,7 +74,7 @@ def fit(
 
     out = out or Path("wmm-" + ("stdin" if table == "-" else Path(table).stem))
     with computing(scheduler):
-        fit_table(table, out, Choice(columns, ignore or (), truth), arguments, overwrite)
+        fit_table(table, out, Choice(columns, ignore or (), truth, known), arguments, overwrite)
 
 
 @app.command()
@@ -103,21 +104,40 @@ def predict(
     model: options.ModelPath,
     table: options.TablePath,
     out: options.File = None,
+    false_alarm_rate: options.FalseAlarmRate = 0.01,
     scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
     quiet: options.Quiet = False,
 ) -> None:
-    """Give new rows their cluster, density and place on the map."""
+    """Give new rows their cluster, density, place on the map and p-value."""
     from wmm.cli.predicting import predict_table
 
     with computing(scheduler):
-        predict_table(model, table, out, overwrite, quiet)
+        predict_table(model, table, false_alarm_rate, out, overwrite, quiet)
+
+
+@app.command()
+def impute(
+    model: options.ModelPath,
+    table: options.TablePath,
+    out: options.File = None,
+    coverage: options.Coverage = 0.9,
+    scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Fill in a table's empty cells, with an interval for each."""
+    from wmm.cli.predicting import impute_table
+
+    with computing(scheduler):
+        impute_table(model, table, coverage, out, overwrite, quiet)
 
 
 @app.command()
 def sample(
     model: options.ModelPath,
     rows: options.Rows = 500,
+    given: options.Given = None,
     out: options.File = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
@@ -126,7 +146,7 @@ def sample(
     from wmm.cli.sampling import sample_model
 
     with computing():
-        sample_model(model, rows, seed, out, overwrite)
+        sample_model(model, rows, given or (), seed, out, overwrite)
 
 
 @app.command()

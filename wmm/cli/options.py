@@ -56,6 +56,18 @@ Ignore = Annotated[
 Truth = Annotated[
     str | None, Option(metavar="COL", help="A column of true classes, only to score and colour.")
 ]
+Known = Annotated[
+    str | None,
+    Option(metavar="COL", help="A column of classes to spread, empty where they are unknown."),
+]
+Given = Annotated[
+    list[str] | None,
+    Option(metavar="COL=NUMBER", help="A value that the rows must have. May be repeated."),
+]
+FalseAlarmRate = Annotated[
+    float, Option(metavar="SHARE", help="The share of ordinary rows that may be called novel.")
+]
+Coverage = Annotated[float, Option(metavar="SHARE", help="The probability of each interval.")]
 Seed = Annotated[
     int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")
 ]

@@ -1,37 +1,96 @@
-"""``wmm predict``: label a table of any length, a chunk at a time."""
+"""``wmm predict`` and ``wmm impute``: answer for a table of any length, a chunk at a time."""
 
 import sys
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
-from wmm.cli.inputs import refuse_empty_cells
 from wmm.cli.streams import file_or_stdout
 from wmm.estimators.base import Estimator, load
-from wmm.io.columns import choose_measurements, match_measurements
+from wmm.estimators.density import Density
+from wmm.estimators.novelty import NoveltyDetector
+from wmm.io.columns import choose_measurements, match_columns, match_measurements
 from wmm.io.outputs import append_results, write_csv
 from wmm.io.tables import Table, read_chunks
 
 CHUNK_CELLS = 200_000
 MOST_CHUNK_ROWS = 20_000
 
+Values = pd.DataFrame | np.ndarray
 
-def predict_table(path: Path, source: str, out: Path | None, overwrite: bool, quiet: bool) -> None:
+
+def predict_table(
+    path: Path, source: str, rate: float, out: Path | None, overwrite: bool, quiet: bool
+) -> None:
     """Write the table at `source` with the answers of the model at `path`."""
-    model, names = load(path), list[str]()
-    is_named = hasattr(model, "feature_names_in_")
+    model = load(path)
+    detector = NoveltyDetector(model, rate).fit() if isinstance(model, Density) else None
+
+    def answer(chunk: Table, values: Values, _: list[str]) -> pd.DataFrame:
+        return append_results(chunk, with_novelty(model.annotate(values), detector, values))
+
+    _stream(model, source, answer, out, overwrite, quiet)
+
+
+def impute_table(
+    path: Path, source: str, coverage: float, out: Path | None, overwrite: bool, quiet: bool
+) -> None:
+    """Write the table at `source` with its gaps filled, and an interval for each that was."""
+    model = load_density(path)
+
+    def fill(chunk: Table, values: Values, names: list[str]) -> pd.DataFrame:
+        found, cells, bounds = model.impute(values, coverage=coverage), chunk.cells.copy(), {}
+        for at, name in enumerate(names):
+            gaps = np.asarray(pd.isna(values))[:, at]
+            cells[name] = cells[name].astype(object).mask(gaps, found.values[:, at])
+            for word, ends in ("lower", found.lower), ("upper", found.upper):
+                bounds[f"{name}_{word}"] = np.where(gaps, ends[:, at], np.nan)
+        return append_results(replace(chunk, cells=cells), pd.DataFrame(bounds))
+
+    _stream(model, source, fill, out, overwrite, quiet)
+
+
+def load_density(path: Path) -> Density:
+    """The saved model, which must be one that generates rows."""
+    if not isinstance(model := load(path), Density):
+        raise ValueError(f"{path} holds a {type(model).__name__}, which only maps rows")
+    return model
+
+
+def with_novelty(
+    answers: pd.DataFrame, detector: NoveltyDetector | None, values: Values
+) -> pd.DataFrame:
+    """A model's `answers` for the `values`, and the detector's if the model has a density."""
+    if detector is None:
+        return answers
+    return answers.join(detector.annotate(values, answers.log_density))
+
+
+def _stream(
+    model: Estimator,
+    source: str,
+    answer: Callable[[Table, Values, list[str]], pd.DataFrame],
+    out: Path | None,
+    overwrite: bool,
+    quiet: bool,
+) -> None:
+    """Write what `answer` makes of each chunk, its measurements and their names in the file."""
+    is_named, names = hasattr(model, "feature_names_in_"), model.column_names()
     size = min(MOST_CHUNK_ROWS, CHUNK_CELLS // model.n_features_in_)
     # Rows that scroll past on the terminal are their own progress, and would tear the bar.
     hidden = quiet or (out is None and sys.stdout.isatty())
     with file_or_stdout(out, overwrite) as handle, _progress(hidden) as bar:
         task = bar.add_task("", total=None)
         for index, chunk in enumerate(read_chunks(source, size)):
-            if index == 0:
-                names = list(model.feature_names_in_) if is_named else _by_position(model, chunk)
-            values = match_measurements(chunk, names).values
-            refuse_empty_cells(chunk, values)
-            results = append_results(chunk, model.annotate(values if is_named else values.values))
+            if index == 0 and not is_named:
+                names = _by_position(model, chunk)
+            values, found = match_measurements(chunk, names).values, match_columns(chunk, names)
+            results = answer(chunk, values if is_named else values.to_numpy(), found)
             write_csv(results, handle, header=index == 0, decimal=chunk.decimal)
             bar.advance(task, len(values))
 
@@ -50,7 +109,7 @@ def _by_position(model: Estimator, chunk: Table) -> list[str]:
 def _progress(hidden: bool) -> Progress:
     console = Console(stderr=True)
     return Progress(
-        "{task.completed:,} rows labelled",
+        "{task.completed:,} rows done",
         BarColumn(),
         TimeElapsedColumn(),
         console=console,

@@ -1,5 +1,6 @@
 """``wmm sample`` and ``wmm prior``: new rows from a fitted model, or from the prior."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -8,24 +9,29 @@ import pandas as pd
 
 from wmm import plot
 from wmm.cli import figures
+from wmm.cli.inputs import given_values
+from wmm.cli.predicting import load_density
 from wmm.cli.streams import file_or_stdout, open_text, say
 from wmm.cli.summary import counted
-from wmm.estimators.base import load
 from wmm.io.atomic import atomic_directory
 from wmm.io.outputs import append_results, write_csv
 from wmm.io.tables import Table
 from wmm.prior import sample_prior
 
 
-def sample_model(path: Path, rows: int, seed: int, out: Path | None, overwrite: bool) -> None:
+def sample_model(
+    path: Path, rows: int, given: Sequence[str], seed: int, out: Path | None, overwrite: bool
+) -> None:
     """Write rows from the model at `path`, with their clusters."""
-    model = load(path)
+    model = load_density(path)
     with file_or_stdout(out, overwrite) as handle:
-        values, labels = model.sample(rows, random_state=seed)
+        values, labels = model.sample(rows, given=given_values(given), random_state=seed)
         drawn = _numbered(values, "column")
         drawn.columns = getattr(model, "feature_names_in_", drawn.columns)
         table = Table(drawn, decimal=".", has_header=True, understood="")
-        write_csv(append_results(table, pd.DataFrame({"cluster": labels})), handle)
+        if hasattr(model, "labels_"):
+            drawn = append_results(table, pd.DataFrame({"cluster": labels}))
+        write_csv(drawn, handle)
 
 
 def sample_from_prior(

@@ -4,7 +4,6 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score, rand_score
 
@@ -19,17 +18,14 @@ METHODS = {"exact": "exact MCMC", "basis": "MCMC on a finite basis", "variationa
 
 
 def summarise(
-    model: WarpedMixture, set_aside: dict[str, str], truth: pd.Series | None
+    model: WarpedMixture, measurements: Measurements, truth: pd.Series | None
 ) -> dict[str, Any]:
-    """Plain values that strict JSON can hold."""
-    sizes = np.bincount(model.labels_)
-    certainties = np.bincount(model.labels_, model.probabilities_.max(1)) / sizes
-    clusters = {
-        "cluster": range(len(sizes)),
-        "rows": sizes,
-        "dimension": model.cluster_dims_,
-        "certainty": certainties,
-    }
+    """Plain values that strict JSON can hold. Rows are named by their line in the file."""
+    clusters, lines = model.profiles().clusters.reset_index(), measurements.values.index
+    for name in "typical_rows", "doubtful_rows":
+        clusters[name] = [lines[rows].tolist() for rows in clusters[name]]
+    if hasattr(model, "classes_"):
+        clusters["class"] = model.cluster_classes_
     diagnostics = {
         name: None if isinstance(value, float) and not math.isfinite(value) else value
         for name, value in asdict(model.diagnostics_).items()
@@ -37,11 +33,13 @@ def summarise(
     facts = {
         "rows": len(model.labels_),
         "columns": list(model.feature_names_in_),
-        "set_aside": set_aside,
+        "set_aside": measurements.set_aside,
+        "missing_cells": int(model.training_.gaps.sum()),
         "seed": model.random_state,
         "n_clusters": model.n_clusters_,
         "n_clusters_distribution": model.n_clusters_distribution_,
-        "clusters": pd.DataFrame(clusters).to_dict("records"),
+        "clusters": clusters.to_dict("records"),
+        "strays": int(model.strays_.sum()),
         "method": model.method_,
         "warp": model.warp_,
         "latent_dim": model.latent_dim_,
@@ -65,6 +63,8 @@ def describe_columns(measurements: Measurements) -> list[str]:
     values, set_aside = measurements
     size = f"{counted(len(values), 'row')} of {counted(values.shape[1], 'column')}"
     lines = [f"Fitting {size}: {_listed(list(values.columns))}."]
+    if gaps := int(values.isna().to_numpy().sum()):
+        lines.append(f"Integrating out {counted(gaps, 'empty cell')}.")
     if set_aside:
         reasons = [f"{name} ({reason})" for name, reason in set_aside.items()]
         lines.append(f"Set aside: {_listed(reasons)}.")
@@ -79,12 +79,16 @@ def describe_fit(facts: dict[str, Any]) -> list[str]:
     lines = [
         f"{counted(facts['n_clusters'], 'cluster')}. Posterior of their number: {shares}.",
         "",
-        "  cluster       rows  dimension  certainty",
+        "  cluster       rows  dimension  certainty  set apart by",
     ]
-    row = "  {cluster:>7}  {rows:>9,}  {dimension:>9}  {certainty:>9.1%}"
-    lines += [row.format(**cluster) for cluster in clusters[:MOST_CLUSTERS]]
+    row = "  {cluster:>7}  {rows:>9,}  {dimension:>9}  {certainty:>9.1%}  "
+    for cluster in clusters[:MOST_CLUSTERS]:
+        named = f"  (class {cluster['class']})" if "class" in cluster else ""
+        lines.append((row.format(**cluster) + ", ".join(cluster["set_apart_by"]) + named).rstrip())
     if len(clusters) > MOST_CLUSTERS:
         lines.append(f"  and {len(clusters) - MOST_CLUSTERS} more in summary.json")
+    if facts["strays"]:
+        lines.append(f"  {counted(facts['strays'], 'row')} in no cluster: see the column stray.")
     warp = "warped" if facts["warp"] == "gp" else "no warp"
     method = METHODS[facts["method"]]
     lines += ["", f"Method: {method}, {warp}, latent dimension {facts['latent_dim']}."]

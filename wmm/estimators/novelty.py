@@ -59,6 +59,8 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
         else:
             check_is_fitted(self.model)
             self.model_ = self.model
+        own = pd.Series(self.model_.held_out_log_density_, self.model_.training_.hashes)
+        self._held_out = own[~own.index.duplicated()]
         reference = self.model_.held_out_log_density_ if X is None else self._scores(X)
         checks.check_size(len(reference), 1)
         self.tail_ = Tail.of(reference)
@@ -118,9 +120,8 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
     def _scores(self, X: ArrayLike, log_density: ArrayLike | None = None) -> np.ndarray:
         """The rows' log densities, held out for those that the model was fitted to."""
         scores = np.asarray(self.model_.score_samples(X) if log_density is None else log_density)
-        own, first = np.unique(self.model_.training_.hashes, return_index=True)
-        places = pd.Index(own).get_indexer(row_hashes(self.model_._validated(X)))
-        return np.where(places < 0, scores, self.model_.held_out_log_density_[first[places]])
+        places = self._held_out.index.get_indexer(row_hashes(self.model_._validated(X)))
+        return np.where(places < 0, scores, self._held_out.to_numpy()[places])
 
     def _judged(self, X: ArrayLike, scores: np.ndarray) -> np.ndarray:
         """The scores, lowered where a row breaks a column that the density leaves out."""

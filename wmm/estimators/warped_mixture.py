@@ -222,6 +222,18 @@ class WarpedMixture(ClusterMixin, Density):
         """Each row's log density under each of the draws that predict: (rows, draws)."""
         return self._answer(X).log_densities
 
+    def annotate(self, X: ArrayLike | None = None) -> pd.DataFrame:
+        """All that the model says of the rows of `X`, or else of the training rows, in one pass.
+
+        The columns are ``cluster``, ``probability``, ``log_density``, ``map_1``, ``map_2`` and
+        ``stray``; after a fit with known labels, ``predicted_class`` and ``class_probability`` too.
+        """
+        table = super().annotate(X)
+        if X is None and (known := self.fitted_.known) is not None:
+            table["predicted_class"] = self.transduction_
+            table.loc[known.codes >= 0, "class_probability"] = 1.0
+        return table
+
     def _training_answer(self) -> Answer:
         memberships = {"probabilities": self.probabilities_, "stray": self.fitted_.stray}
         return super()._training_answer()._replace(**memberships)

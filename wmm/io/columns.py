@@ -99,8 +99,22 @@ def choose_measurements(
 def match_measurements(table: Table, names: Sequence[str]) -> Measurements:
     """Take a fitted model's columns from a new table, or from a chunk of one.
 
-    Columns are found by name, or by position if the table has no header and as many columns
-    as there are `names`. The values come back under `names`, in that order.
+    The values come back under `names`, in that order.
+    """
+    found = match_columns(table, names)
+    values = {
+        name: _numbers(table, column, "correct or empty the cell")
+        for name, column in zip(names, found, strict=True)
+    }
+    set_aside = {name: "not in the model" for name in table.cells.columns if name not in found}
+    return Measurements(pd.DataFrame(values), set_aside)
+
+
+def match_columns(table: Table, names: Sequence[str]) -> list[str]:
+    """The table's own names for a fitted model's columns.
+
+    They are found by name, or by position if the table has no header and as many columns as there
+    are `names`.
     """
     present = list(table.cells.columns)
     if table.has_header or (len(present) != len(names) and set(names) <= set(present)):
@@ -114,12 +128,7 @@ def match_measurements(table: Table, names: Sequence[str]) -> Measurements:
         )
     if len(set(found)) < len(found):
         raise ValueError(f"the model needs {_list(map(repr, names))}; spell the header just so")
-    values = {
-        name: _numbers(table, column, "correct or empty the cell")
-        for name, column in zip(names, found, strict=True)
-    }
-    set_aside = {name: "not in the model" for name in present if name not in found}
-    return Measurements(pd.DataFrame(values), set_aside)
+    return found
 
 
 def find_column(table: Table, name: str) -> str:
