@@ -59,6 +59,13 @@ def test_the_column_that_breaks_a_correlation_is_blamed_and_so_is_a_broken_const
     assert np.isnan(detector().blame(strange).f[3])
 
 
+def test_the_p_value_of_a_row_with_a_gap_does_not_depend_on_that_columns_units():
+    units, fresh = [1e6, 1, 1, 1, 1, 1, 1], rows(200, 1).assign(a=np.nan)
+    other = wmm.NoveltyDetector(quietly(rows(125, 0) * units, warp="none", n_warmup=30, n_draws=20))
+    assert np.abs(other.p_values(fresh) - detector().p_values(fresh)).mean() < 0.05
+    assert 0.03 < (detector().predict(fresh) == -1).mean() < 0.15
+
+
 def test_the_extreme_threshold_falls_with_the_rows_and_starts_at_the_offset():
     thresholds = [detector().extreme_threshold(count) for count in (1, 100, 10**6)]
     assert thresholds[0] == pytest.approx(detector().offset_)

@@ -15,7 +15,7 @@ from wmm.estimators.density import Density
 from wmm.estimators.preparation import row_hashes
 from wmm.inference.tails import Tail
 
-TYPICAL_ROWS = 32  # training rows that show how surprising a column usually is
+TYPICAL_ROWS = 128  # sampled to show how surprising a column usually is
 MOST_BLAMED_COLUMNS = 64  # beyond which `annotate` names only broken constants and copies
 MOST_NAMED, LEAST_SHARE = 3, 0.5  # the columns named have this share of the worst one's blame
 IMPOSSIBLE = 1e-9  # the p-value of a row that breaks a constant or copied column
@@ -59,9 +59,15 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
         else:
             check_is_fitted(self.model)
             self.model_ = self.model
-        own = pd.Series(self.model_.held_out_log_density_, self.model_.training_.hashes)
+        training, self._entropies = self.model_.training_, dict[int, float]()
+        own = pd.Series(training.held_out, training.hashes)
         self._held_out = own[~own.index.duplicated()]
-        reference = self.model_.held_out_log_density_ if X is None else self._scores(X)
+        if X is not None:
+            reference = self._scores(self.model_._validated(X))
+        elif training.gaps.any():
+            reference = self._as_if_whole(own.to_numpy()[training.shown_rows], training.shown_table)
+        else:
+            reference = own.to_numpy()
         checks.check_size(len(reference), 1)
         self.tail_ = Tail.of(reference)
         self.offset_ = self.tail_.score_at(self.false_alarm_rate)
@@ -71,9 +77,9 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
         return self
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
-        """Each row's log density; a training row's is that which it would have if left out."""
-        self._ready()
-        return self._judged(X, self._scores(X))
+        """Each row's log density, as if its gaps held ordinary values and it were not fitted."""
+        table = self._ready().model_._validated(X)
+        return self._judged(table, self._scores(table))
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """`score_samples` less `offset_`, and so negative for a novel row."""
@@ -106,7 +112,7 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
         `log_density` is the model's ``score_samples(X)``, if that is at hand.
         """
         table = self._ready().model_._validated(X)
-        scores = self._judged(X, self._scores(X, log_density))
+        scores = self._judged(table, self._scores(table, log_density))
         novel, names = scores < self.offset_, np.full(len(table), "", dtype=object)
         if novel.any():
             blame = self._blame(table[novel], scored=table.shape[1] <= MOST_BLAMED_COLUMNS)
@@ -117,30 +123,48 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
     def _ready(self) -> Self:
         return self if hasattr(self, "tail_") else self.fit()
 
-    def _scores(self, X: ArrayLike, log_density: ArrayLike | None = None) -> np.ndarray:
-        """The rows' log densities, held out for those that the model was fitted to."""
-        scores = np.asarray(self.model_.score_samples(X) if log_density is None else log_density)
-        places = self._held_out.index.get_indexer(row_hashes(self.model_._validated(X)))
-        return np.where(places < 0, scores, self._held_out.to_numpy()[places])
+    def _scores(self, table: np.ndarray, log_density: ArrayLike | None = None) -> np.ndarray:
+        scores = self._log_density(table) if log_density is None else np.asarray(log_density)
+        places = self._held_out.index.get_indexer(row_hashes(table))
+        scores = np.where(places < 0, scores, self._held_out.to_numpy()[places])
+        return self._as_if_whole(scores, table)
 
-    def _judged(self, X: ArrayLike, scores: np.ndarray) -> np.ndarray:
+    def _as_if_whole(self, scores: np.ndarray, table: np.ndarray) -> np.ndarray:
+        """Charge each gap its usual surprise, or a change of units would change the p-value."""
+        gaps = np.isnan(self.model_.training_.scaling.apply(table))
+        for column in np.flatnonzero(gaps.any(0)).tolist():
+            scores = scores - gaps[:, column] * self._entropy(column)
+        return scores
+
+    def _judged(self, table: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """The scores, lowered where a row breaks a column that the density leaves out."""
-        broken = self.model_.training_.scaling.breaches(self.model_._validated(X)).any(1)
+        broken = self.model_.training_.scaling.breaches(table).any(1)
         return np.minimum(scores, np.where(broken, self.tail_.score_at(IMPOSSIBLE), np.inf))
 
     def _blame(self, table: np.ndarray, scored: bool = True) -> pd.DataFrame:
-        model, blame = self.model_, np.zeros(table.shape)
-        units = model.training_.scaling
+        blame, units = np.zeros(table.shape), self.model_.training_.scaling
         if scored:
-            rows = np.vstack([model.training_.shown_table[:TYPICAL_ROWS], table])
-            whole = model._answer_table(rows).log_density()
-            for at, column in enumerate(units.kept):
-                without = np.where((units.source == at) & (units.scale != 0), np.nan, rows)
-                gains = model._answer_table(without).log_density() - whole
-                usual = gains[: -len(table)][~np.isnan(rows[: -len(table), column])]
-                blame[:, column] = gains[-len(table) :] - (np.median(usual) if len(usual) else 0)
+            whole = self._log_density(table)
+            for column, place in enumerate(units.kept):
+                blame[:, place] = self._log_density(table, column) - whole - self._entropy(column)
         blame[units.breaches(table)], blame[np.isnan(table)] = np.inf, np.nan
-        return pd.DataFrame(blame, columns=model.column_names())
+        return pd.DataFrame(blame, columns=self.model_.column_names())
+
+    def _entropy(self, column: int) -> float:
+        """The mean surprise of a fitted column, given all the others."""
+        if column not in self._entropies:
+            drawn = self.model_._model.sample(TYPICAL_ROWS, np.random.default_rng(0))[0]
+            rows = self.model_.training_.scaling.undo(drawn)
+            surprises = self._log_density(rows, column) - self._log_density(rows)
+            self._entropies[column] = surprises.mean()
+        return self._entropies[column]
+
+    def _log_density(self, table: np.ndarray, without: int | None = None) -> np.ndarray:
+        """That of the rows, or of what is left of them `without` one fitted column."""
+        units = self.model_.training_.scaling
+        if without is not None:
+            table = np.where((units.source == without) & (units.scale != 0), np.nan, table)
+        return self.model_._answer_table(table).log_density()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
