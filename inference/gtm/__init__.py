@@ -1,0 +1,1 @@
+"""Fitting and questioning generative topographic mappings."""

@@ -1,0 +1,181 @@
+"""Expectation–maximisation for any latent prior and any noise."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from wmm.inference.gtm import newton
+from wmm.inference.workers import Workers
+from wmm.models.gtm.discrete import Categorical, Poisson
+from wmm.models.gtm.latent import Beliefs, Independent, Prior, Rows
+from wmm.models.gtm.maps import Map
+from wmm.models.gtm.sheet import Sheet
+
+CHUNK = 256  # rows whose responsibilities are held at once, few enough to stay in the cache
+ORDERED_CHUNK = 2048  # a chain needs many pieces side by side
+TASK = 4096  # rows that a worker takes
+TASKS = 16  # whose statistics are held at once
+SAMPLE = 16_384  # rows that a longer table is fitted to first
+PASSES = 5  # over the whole of a longer table
+FOLDS = 5
+FORGETTING = 5  # iterations without a fold before it is scored
+FITTING_TIME = 0.85  # the share of the time budget; the rest is for scoring rows
+
+
+class Model(NamedTuple):
+    """Maps over one sheet, and a prior over all their nodes."""
+
+    sheet: Sheet
+    maps: tuple[Map, ...]
+    prior: Prior
+
+    def believe(self, rows: Rows) -> Beliefs:
+        """The posterior over the nodes."""
+        logs = [one.log_likelihood(rows.table) for one in self.maps]
+        return self.prior.believe(np.hstack(logs) if len(logs) > 1 else logs[0], rows)
+
+    def log_prior(self) -> float:
+        """The penalty in the objective."""
+        return self.prior.log_prior() + sum(one.log_prior() for one in self.maps)
+
+    def parameter_count(self) -> int:
+        """How many numbers are free in the maps. It falls when something is pruned."""
+        return sum(one.parameter_count() for one in self.maps)
+
+
+class Tally(NamedTuple):
+    """The result of an E step."""
+
+    log_likelihood: float
+    prior: np.ndarray
+    maps: list[list[Any]]
+
+
+class Effort(NamedTuple):
+    """When to stop."""
+
+    iterations: int
+    tolerance: float  # on the objective's gain for each row
+
+
+class History(NamedTuple):
+    """How a run went."""
+
+    objective: np.ndarray  # (iterations + 1,): log likelihood plus log prior, for each row
+    pruned: np.ndarray  # (iterations,): whether each removed a map, or a side of a column
+    iterations: int  # with those on a sample of the rows, which are not in the arrays
+    converged: bool
+
+
+def fit(model: Model, rows: Rows, effort: Effort, workers: Workers) -> tuple[Model, History]:
+    """`run`, but a long table's first rows do the slow work, and all rows a few last passes."""
+    if len(rows.table) <= SAMPLE:
+        return run(model, rows, effort, workers)
+    model, first = run(model, sample_of(rows), effort, workers)
+    passes = effort._replace(iterations=min(effort.iterations, PASSES))
+    model, last = run(model, rows, passes, workers)
+    return model, last._replace(
+        iterations=first.iterations + last.iterations, converged=first.converged or last.converged
+    )
+
+
+def sample_of(rows: Rows) -> Rows:
+    """At most `SAMPLE` rows: the first, which are shuffled, or else stretches from all over."""
+    if rows.starts is None or len(rows.table) <= SAMPLE:
+        return rows.take(slice(SAMPLE))
+    stretches = np.arange(len(rows.table)) // CHUNK
+    return rows.take(np.isin(stretches, np.linspace(0, stretches[-1], SAMPLE // CHUNK).astype(int)))
+
+
+def run(model: Model, rows: Rows, effort: Effort, workers: Workers) -> tuple[Model, History]:
+    """Iterate until the objective settles. It never falls, unless something is pruned."""
+    objective: list[float] = []
+    pruned: list[bool] = []
+    while True:
+        tally = expect(model, rows, workers)
+        objective.append((tally.log_likelihood + model.log_prior()) / rows.weights.sum())
+        is_comparable = bool(pruned) and not pruned[-1]
+        converged = is_comparable and abs(objective[-1] - objective[-2]) < effort.tolerance
+        if converged or len(pruned) >= effort.iterations or workers.spent() > FITTING_TIME:
+            history = History(np.array(objective), np.array(pruned, bool), len(pruned), bool(converged))
+            return model, history
+        workers.report("Fitting the map", FITTING_TIME * len(pruned) / effort.iterations)
+        before, model = model.parameter_count(), maximise(model, tally)
+        pruned.append(model.parameter_count() < before)
+
+
+def expect(model: Model, rows: Rows, workers: Workers) -> Tally:
+    """The E step, in memory that does not grow with the rows."""
+    if len(rows.table) <= TASK:
+        return _tally(model, rows)
+    task = partial(_tally, model)
+    return _total(_total(workers.map(task, chunks(many, TASK))) for many in chunks(rows, TASK * TASKS))
+
+
+def maximise(model: Model, tally: Tally) -> Model:
+    """The M step."""
+    pairs = zip(model.maps, tally.maps, strict=True)
+    maps = tuple(improved(one, tallies, model.sheet) for one, tallies in pairs)
+    return pruned(Model(model.sheet, maps, model.prior.improved(tally.prior)))
+
+
+def improved(one: Map, tallies: list[Any], sheet: Sheet) -> Map:
+    """The M step of one map."""
+    waiting = iter(tallies)
+
+    def step(part: Any) -> Any:
+        if isinstance(part, Poisson | Categorical):
+            return newton.ascend(part, next(waiting), sheet)
+        return part and part.improved(next(waiting), sheet)
+
+    return Map(*map(step, one))
+
+
+def pruned(model: Model) -> Model:
+    """The model without the maps whose probability is zero."""
+    if not isinstance(model.prior, Independent):
+        return model
+    kept = np.flatnonzero(model.prior.proportions)
+    left = model.prior.proportions[kept]
+    prior = model.prior._replace(proportions=left / left.sum())
+    return Model(model.sheet, tuple(model.maps[at] for at in kept), prior)
+
+
+def held_out(
+    model: Model, rows: Rows, score: Callable[[Model, Rows], np.ndarray], workers: Workers
+) -> np.ndarray:
+    """Each row's `score` under a model that has gone on from this one without the row's fold.
+
+    Folds of ordered rows are stretches, since a row's neighbours in time would stand in for it.
+    """
+    count, scores = len(rows.table), np.empty(len(rows.table))
+    folds = np.arange(count) % FOLDS if rows.starts is None else np.arange(count) * FOLDS // count
+    for fold in np.unique(folds):
+        workers.report("Scoring held-out rows", FITTING_TIME)
+        others, without = rows.take(folds != fold), model
+        for _ in range(FORGETTING if count <= SAMPLE and workers.spent() < 1 else 1):
+            without = maximise(without, expect(without, others, workers))
+        scores[folds == fold] = score(without, rows.take(folds == fold))
+    return scores
+
+
+def chunks(rows: Rows, size: int = CHUNK) -> Iterator[Rows]:
+    """The rows, a few at a time."""
+    return (rows.take(slice(at, at + size)) for at in range(0, len(rows.table), size))
+
+
+def _tally(model: Model, rows: Rows) -> Tally:
+    def of(chunk: Rows) -> Tally:
+        beliefs = model.believe(chunk)
+        pairs = zip(model.maps, np.hsplit(beliefs.shares, len(model.maps)), strict=True)
+        tallies = [one.tally(chunk.table, shares) for one, shares in pairs]
+        return Tally(chunk.weights @ beliefs.log_densities, beliefs.tally, tallies)
+
+    return _total(map(of, chunks(rows, CHUNK if rows.starts is None else ORDERED_CHUNK)))
+
+
+def _total(tallies: Iterable[Tally]) -> Tally:
+    return reduce(partial(jax.tree.map, np.add), tallies)
