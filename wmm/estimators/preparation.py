@@ -40,7 +40,7 @@ def prepare(
     """Prepare a table whose order means nothing, so that the fit cannot depend on that order."""
     hashes = row_hashes(table)
     order = np.argsort(hashes, kind="stable")[rng.permutation(len(table))]
-    empty, wild = np.isnan(table).all(1), _wild_rows(table)
+    empty, wild = np.isnan(table).all(1), wild_rows(table)
     order = order[~(empty | wild)[order]]
     if len(order) < FEWEST_ROWS:
         raise ValueError(f"A fit needs at least {FEWEST_ROWS} rows with values, not {len(order)}.")
@@ -87,7 +87,7 @@ def _are_copies(table: np.ndarray, repeats: np.ndarray, rounding: np.ndarray) ->
     return bool(np.quantile(gaps, 0.1) > 1.5 * np.sqrt(12 * rounding.sum()))
 
 
-def _wild_rows(table: np.ndarray) -> np.ndarray:
+def wild_rows(table: np.ndarray) -> np.ndarray:
     """Which rows are too few to be a cluster, and so far out that they would set the scale."""
     few = least_size(len(table)) - 1
     if len(table) < 10 * few:
