@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from wmm.comparison import compare
     from wmm.diagnostics import Diagnostics
     from wmm.estimators.base import load
+    from wmm.estimators.gtm.hierarchical import HierarchicalGTM
+    from wmm.estimators.gtm.plain import GTM
+    from wmm.estimators.gtm.temporal import TemporalGTM
     from wmm.estimators.novelty import NoveltyDetector
     from wmm.estimators.warped_mixture import WarpedMixture
     from wmm.evaluation import evaluate
@@ -19,10 +22,13 @@ if TYPE_CHECKING:
     from wmm.prior import sample_prior
 
 __all__ = [
+    "GTM",
     "Diagnostics",
+    "HierarchicalGTM",
     "LogNormal",
     "NoveltyDetector",
     "Priors",
+    "TemporalGTM",
     "WarpedMixture",
     "compare",
     "comparison",
@@ -37,9 +43,12 @@ __all__ = [
 
 _HOMES = {
     "Diagnostics": "diagnostics",
+    "GTM": "estimators.gtm.plain",
+    "HierarchicalGTM": "estimators.gtm.hierarchical",
     "LogNormal": "models",
     "NoveltyDetector": "estimators.novelty",
     "Priors": "models",
+    "TemporalGTM": "estimators.gtm.temporal",
     "WarpedMixture": "estimators.warped_mixture",
     "compare": "comparison",
     "evaluate": "evaluation",

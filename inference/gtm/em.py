@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -23,6 +23,8 @@ PASSES = 5  # over the whole of a longer table
 FOLDS = 5
 FORGETTING = 5  # iterations without a fold before it is scored
 FITTING_TIME = 0.85  # the share of the time budget; the rest is for scoring rows
+
+Sums = TypeVar("Sums")
 
 
 class Model(NamedTuple):
@@ -64,8 +66,8 @@ class Effort(NamedTuple):
 class History(NamedTuple):
     """How a run went."""
 
-    objective: np.ndarray  # (iterations + 1,): log likelihood plus log prior, for each row
-    pruned: np.ndarray  # (iterations,): whether each removed a map, or a side of a column
+    objective: np.ndarray  # (steps,): log likelihood plus log prior, for each row
+    pruned: np.ndarray  # (steps,): whether a map, or a side of a column, had just been removed
     iterations: int  # with those on a sample of the rows, which are not in the arrays
     converged: bool
 
@@ -93,18 +95,17 @@ def sample_of(rows: Rows) -> Rows:
 def run(model: Model, rows: Rows, effort: Effort, workers: Workers) -> tuple[Model, History]:
     """Iterate until the objective settles. It never falls, unless something is pruned."""
     objective: list[float] = []
-    pruned: list[bool] = []
+    cuts = [False]
     while True:
-        tally = expect(model, rows, workers)
+        tally, done = expect(model, rows, workers), len(objective)
         objective.append((tally.log_likelihood + model.log_prior()) / rows.weights.sum())
-        is_comparable = bool(pruned) and not pruned[-1]
-        converged = is_comparable and abs(objective[-1] - objective[-2]) < effort.tolerance
-        if converged or len(pruned) >= effort.iterations or workers.spent() > FITTING_TIME:
-            history = History(np.array(objective), np.array(pruned, bool), len(pruned), bool(converged))
-            return model, history
-        workers.report("Fitting the map", FITTING_TIME * len(pruned) / effort.iterations)
+        gain = objective[-1] - objective[-2] if done and not cuts[-1] else np.inf
+        converged = bool(abs(gain) < effort.tolerance)
+        if converged or done >= effort.iterations or workers.spent() > FITTING_TIME:
+            return model, History(np.array(objective), np.array(cuts), done, converged)
+        workers.report("Fitting the map", FITTING_TIME * done / effort.iterations)
         before, model = model.parameter_count(), maximise(model, tally)
-        pruned.append(model.parameter_count() < before)
+        cuts.append(model.parameter_count() < before)
 
 
 def expect(model: Model, rows: Rows, workers: Workers) -> Tally:
@@ -112,7 +113,9 @@ def expect(model: Model, rows: Rows, workers: Workers) -> Tally:
     if len(rows.table) <= TASK:
         return _tally(model, rows)
     task = partial(_tally, model)
-    return _total(_total(workers.map(task, chunks(many, TASK))) for many in chunks(rows, TASK * TASKS))
+    return total(
+        total(workers.map(task, chunks(many, TASK))) for many in chunks(rows, TASK * TASKS)
+    )
 
 
 def maximise(model: Model, tally: Tally) -> Model:
@@ -174,8 +177,9 @@ def _tally(model: Model, rows: Rows) -> Tally:
         tallies = [one.tally(chunk.table, shares) for one, shares in pairs]
         return Tally(chunk.weights @ beliefs.log_densities, beliefs.tally, tallies)
 
-    return _total(map(of, chunks(rows, CHUNK if rows.starts is None else ORDERED_CHUNK)))
+    return total(map(of, chunks(rows, CHUNK if rows.starts is None else ORDERED_CHUNK)))
 
 
-def _total(tallies: Iterable[Tally]) -> Tally:
+def total(tallies: Iterable[Sums]) -> Sums:
+    """The sum of statistics of any one shape."""
     return reduce(partial(jax.tree.map, np.add), tallies)

@@ -1,10 +1,12 @@
 """Where EM starts: a sheet, and a map that lays the rows out by their principal components."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
+from sklearn.manifold import TSNE
 from sklearn.utils.extmath import randomized_svd
 
 from wmm.inference.generation import in_batches
@@ -20,9 +22,12 @@ from wmm.models.gtm.sheet import Basis, Sheet, lattice
 
 LINEAR, BIAS = 1.0, 3.0  # prior deviations of the slope and the level
 LEAST_VARIANCE = 1e-6
-BLUR = 0.2  # of a row's place on the map at the start
+BLUR = 0.3  # of a row's place on the map at the start
 SETTLING = 4  # M steps from there, for Newton's method
 MOST_ROWS = 4096  # that the start looks at
+
+Layout = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""Takes `as_numbers` of some rows and their weights, and gives each a place on the sheet."""
 
 _features = compiled(Basis.features)
 
@@ -77,23 +82,19 @@ def blank_map(design: Design, sheet: Sheet) -> Map:
     return blank
 
 
-def first_map(blank: Map, sheet: Sheet, rows: Rows) -> Map:
-    """The map that best fits the rows if each lies near its place among the principal components.
+def first_map(blank: Map, sheet: Sheet, rows: Rows, layout: Layout) -> Map:
+    """The map that best fits the rows if each lies near its place in the `layout`.
 
     This needs only an M step, so it serves every noise, and tables with gaps.
     """
     rows = rows.take(slice(None, None, -(-len(rows.table) // MOST_ROWS)))
-    places = principal_places(as_numbers(blank, rows.table), rows.weights)
-    squares = cdist(places, sheet.nodes, "sqeuclidean")
-    blur = max(BLUR, 0.5 * np.linalg.norm(sheet.nodes[1] - sheet.nodes[0]))
+    squares = cdist(layout(as_numbers(blank, rows.table), rows.weights), sheet.nodes, "sqeuclidean")
+    blur = max(BLUR, 0.5 * float(np.linalg.norm(sheet.nodes[1] - sheet.nodes[0])))
     shares = softmax(-0.5 * squares / blur**2, axis=1) * rows.weights[:, None]
-    one = blank
+    one, parts = blank, [slice(at, at + em.CHUNK) for at in range(0, len(shares), em.CHUNK)]
     for _ in range(SETTLING):
-        parts = (
-            [one.tally(rows.table[at : at + em.CHUNK], shares[at : at + em.CHUNK])]
-            for at in range(0, len(shares), em.CHUNK)
-        )
-        one = em.improved(one, em._total(parts)[0], sheet)
+        tallies = em.total(one.tally(rows.table[at], shares[at]) for at in parts)
+        one = em.improved(one, tallies, sheet)
     return one
 
 
@@ -120,3 +121,15 @@ def principal_places(numbers: np.ndarray, weights: np.ndarray) -> np.ndarray:
     _, deviations, axes = randomized_svd(weighted, 2, transpose=False, random_state=0)
     places = centred @ axes.T / (np.sqrt(3) * deviations + 1e-9)
     return np.pad(places, [(0, 0), (0, 2 - len(axes))])
+
+
+def neighbour_places(numbers: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A short run of t-SNE from the principal components, which lays groups apart: (rows, 2)."""
+    first = 1e-4 * principal_places(numbers, weights)
+    embedding = TSNE(perplexity=min(30, len(numbers) / 3), max_iter=300, init=first, random_state=0)
+    # It refuses a single column, and one of zeros changes no distance.
+    places = embedding.fit_transform(np.pad(numbers, [(0, 0), (0, 1)])).astype(float)
+    return (places - places.mean(0)) / (2 * places.std(0) + 1e-9)
+
+
+LAYOUTS: dict[str, Layout] = {"pca": principal_places, "tsne": neighbour_places}

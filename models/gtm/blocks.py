@@ -54,12 +54,16 @@ class Blocks(NamedTuple):
         pulls = shares.T @ _times(precision, values) - _times(by_node, self.outputs)
         sums = counts * self.outputs + pulls @ self.covariance
 
-        cross = values[:, :, None] * (0.5 * totals[:, None] * values - shares @ self.outputs)[:, None]
+        cross = (
+            values[:, :, None] * (0.5 * totals[:, None] * values - shares @ self.outputs)[:, None]
+        )
         by_row = cross + cross.mT
         by_row[:, pairs] += shares @ products
         inner = (precision @ by_row @ precision - totals[:, None, None] * precision).sum(0)
         errors = self.covariance @ inner @ self.covariance + totals.sum() * self.covariance
-        return Scatter(counts, sums, errors - Scatter(counts, sums, 0 * errors).errors(self.outputs))
+        return Scatter(
+            counts, sums, errors - Scatter(counts, sums, 0 * errors).errors(self.outputs)
+        )
 
     def improved(self, tally: Scatter, sheet: Sheet) -> "Blocks":
         # The weights' prior is round, so along Σ's own axes the outputs are separate problems.
@@ -78,7 +82,7 @@ class Blocks(NamedTuple):
     def parameter_count(self) -> int:
         return self.weights.size + int(np.triu(self._pairs()).sum())
 
-    def expected(self, outputs: np.ndarray) -> np.ndarray:
+    def means(self, outputs: np.ndarray) -> np.ndarray:
         return outputs
 
     def flattened(self, outputs: Array) -> Array:

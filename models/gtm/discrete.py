@@ -6,6 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import gammaln
 from scipy.stats import poisson
 
@@ -51,7 +52,7 @@ class Poisson(NamedTuple):
 
     def slopes(self, tally: Counts) -> tuple[np.ndarray, np.ndarray]:
         """Its gradient and minus its second derivative, by the (nodes, outputs)."""
-        expected = tally.exposure * self.expected(self.outputs)
+        expected = tally.exposure * self.means(self.outputs)
         return tally.events - expected, expected
 
     def log_prior(self) -> float:
@@ -60,14 +61,14 @@ class Poisson(NamedTuple):
     def parameter_count(self) -> int:
         return self.weights.size
 
-    def expected(self, outputs: np.ndarray) -> np.ndarray:
+    def means(self, outputs: np.ndarray) -> np.ndarray:
         return np.exp(np.minimum(outputs, HIGHEST_LOG_RATE))
 
     def flattened(self, outputs: Array) -> Array:
         return 2 * jnp.exp(outputs / 2)
 
     def draw(self, cells: np.ndarray, nodes: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
-        drawn = self.expected(self.outputs)[nodes]
+        drawn = self.means(self.outputs)[nodes]
         # The quantile is dear, so the cells that are known go without.
         gaps = np.broadcast_to(np.isnan(cells)[:, None], drawn.shape)
         drawn[gaps] = poisson.ppf(np.broadcast_to(uniforms, drawn.shape)[gaps], drawn[gaps])
@@ -96,7 +97,7 @@ class Categorical(NamedTuple):
 
     def slopes(self, tally: Counts) -> tuple[np.ndarray, np.ndarray]:
         """Its gradient, and a diagonal bound on minus its Hessian that is tight for two levels."""
-        chances = np.exp(self._logs(self.outputs))
+        chances = self.means(self.outputs)
         expected = tally.exposure * chances
         return tally.events - expected, 2 * expected * (1 - chances)
 
@@ -106,16 +107,23 @@ class Categorical(NamedTuple):
     def parameter_count(self) -> int:
         return len(self.weights) * (len(self.levels) - len(self.columns))
 
-    def expected(self, outputs: np.ndarray) -> np.ndarray:
-        """The likeliest level of each column, since categories have no mean."""
-        return np.column_stack([self.levels[at][outputs[:, at].argmax(1)] for at in self._spans()])
+    def means(self, outputs: np.ndarray) -> np.ndarray:
+        return np.exp(self._logs(outputs))
+
+    def typical(self, chances: np.ndarray) -> np.ndarray:
+        """From (n, outputs) probabilities, the mean of each flag and the mode of other columns."""
+        cells = []
+        for at in self._spans():
+            mode = self.levels[at][chances[:, at].argmax(1)]
+            cells.append(chances[:, at[1]] if is_flag(self.levels[at]) else mode)
+        return np.column_stack(cells)
 
     def flattened(self, outputs: Array) -> Array:
         halves = jnp.exp((outputs - self._by_owner(jax.ops.segment_max, outputs)) / 2)
         return 2 * halves / jnp.sqrt(self._by_owner(jax.ops.segment_sum, halves**2))
 
     def draw(self, cells: np.ndarray, nodes: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
-        chances, drawn = np.exp(self._logs(self.outputs)), []
+        chances, drawn = self.means(self.outputs), []
         for at, uniform in zip(self._spans(), uniforms.T, strict=True):
             passed = sum(edge[nodes] <= uniform for edge in chances[:, at].cumsum(1).T[:-1])
             drawn.append(self.levels[at][passed])
@@ -136,6 +144,11 @@ class Categorical(NamedTuple):
 
     def _spans(self) -> list[np.ndarray]:
         return [np.flatnonzero(self.owners == at) for at in range(len(self.columns))]
+
+
+def is_flag(levels: ArrayLike) -> bool:
+    """Whether these are a Bernoulli column's levels, which alone have a mean."""
+    return np.array_equal(levels, [0, 1])
 
 
 def indicators(cells: np.ndarray, levels: np.ndarray) -> np.ndarray:

@@ -72,7 +72,7 @@ class Gaussian(NamedTuple):
     def parameter_count(self) -> int:
         return self.weights.size + (1 if self.is_tied else len(self.columns))
 
-    def expected(self, outputs: np.ndarray) -> np.ndarray:
+    def means(self, outputs: np.ndarray) -> np.ndarray:
         return outputs
 
     def flattened(self, outputs: Array) -> Array:

@@ -20,7 +20,9 @@ class Rows(NamedTuple):
         starts = self.starts
         if starts is not None and not isinstance(index, slice):
             starts = starts | ~np.roll(index, 1)
-        return Rows(self.table[index], self.weights[index], starts if starts is None else starts[index])
+        return Rows(
+            self.table[index], self.weights[index], starts if starts is None else starts[index]
+        )
 
 
 class Beliefs(NamedTuple):
@@ -72,7 +74,9 @@ class Independent(NamedTuple):
         support = tally - self.cost
         if support.min() <= 0:
             # Only the weakest goes, since its rows may save the others.
-            support = np.where((np.arange(len(tally)) == tally.argmin()) & (len(tally) > 1), 0, tally)
+            support = np.where(
+                (np.arange(len(tally)) == tally.argmin()) & (len(tally) > 1), 0, tally
+            )
         return self._replace(proportions=support / support.sum())
 
     def log_prior(self) -> float:
@@ -84,3 +88,12 @@ def exponentiate(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     peaks = logs.max(1)
     logs -= peaks[:, None]
     return np.exp(logs.clip(NEGLIGIBLE, 0, out=logs), out=logs), peaks
+
+
+def message_length(log_likelihood: float, rows: np.ndarray, parameters: np.ndarray) -> float:
+    """The nats needed to state a mixture and then the data, given each map's rows and size.
+
+    A number that n rows bear on costs (1 + log(n / 12)) / 2, and never less than half a nat.
+    """
+    each = 0.5 * (1 + np.log(np.maximum(np.append(rows, rows.sum()) / 12, 1)))
+    return float(np.append(parameters, len(rows)) @ each - log_likelihood)

@@ -39,8 +39,8 @@ class Noise(Protocol):
     def parameter_count(self) -> int:
         """How many numbers are free."""
 
-    def expected(self, outputs: np.ndarray) -> np.ndarray:
-        """The expected cells, given (n, outputs) values of the warp."""
+    def means(self, outputs: np.ndarray) -> np.ndarray:
+        """The expected cells, or chances of the levels, at (n, outputs) values of the warp."""
 
     def flattened(self, outputs: Array) -> Array:
         """Coordinates in which length is Fisher's at unit dispersion: the mean, 2√λ or 2√p."""
@@ -85,9 +85,14 @@ class Map(NamedTuple):
         """How many numbers are free."""
         return sum(part.parameter_count() for part in self.parts)
 
-    def expected(self, features: np.ndarray) -> np.ndarray:
-        """The expected rows at points that have these (n, basis) features."""
-        return self._in_order([part.expected(features @ part.weights) for part in self.parts])
+    def expected(self, features: np.ndarray, shares: np.ndarray | None = None) -> np.ndarray:
+        """The expected rows at points with (n, basis) features, or for (m, n) mixtures of them."""
+        cells = []
+        for part in self.parts:
+            means = part.means(features @ part.weights)
+            means = means if shares is None else shares @ means
+            cells.append(part.typical(means) if isinstance(part, Categorical) else means)
+        return self._in_order(cells)
 
     def flattened(self, features: Array) -> Array:
         """The surface whose geometry is the map's, at points with these (n, basis) features."""

@@ -37,7 +37,11 @@ class Chain(NamedTuple):
 
         def folded(array: np.ndarray) -> np.ndarray:
             padding = np.ones((-count % length, *array.shape[1:]), array.dtype)
-            return np.concatenate([array, padding]).reshape(-1, length, *array.shape[1:]).swapaxes(0, 1)
+            return (
+                np.concatenate([array, padding])
+                .reshape(-1, length, *array.shape[1:])
+                .swapaxes(0, 1)
+            )
 
         def unfolded(array: np.ndarray) -> np.ndarray:
             return array.swapaxes(0, 1).reshape(-1, *array.shape[2:])[:count]

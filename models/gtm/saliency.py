@@ -67,7 +67,9 @@ class Salient(NamedTuple):
         mapped = Gaussian(*own, is_tied=False).improved(tally.mapped, sheet)
         counts = np.maximum(tally.background.counts[0], 0)
         centre = np.where(self.saliency < 1, tally.background.sums[0], 0) / (counts + 1e-12)
-        spread = np.maximum(best_variance(tally.background.errors(centre[None]), counts), self.floor)
+        spread = np.maximum(
+            best_variance(tally.background.errors(centre[None]), counts), self.floor
+        )
         used = np.maximum(tally.mapped.counts.sum(0) - self._cost(), 0)
         unused = np.maximum(counts - BACKGROUND_COST, 0)
         saliency = np.divide(used, used + unused, out=np.zeros_like(used), where=used > 0)
@@ -83,7 +85,7 @@ class Salient(NamedTuple):
         on, off = self.saliency > 0, self.saliency < 1
         return int((2 * self._cost() * on + 2 * BACKGROUND_COST * off + (on & off)).sum())
 
-    def expected(self, outputs: np.ndarray) -> np.ndarray:
+    def means(self, outputs: np.ndarray) -> np.ndarray:
         return self.centre + self.saliency * (outputs - self.centre)
 
     def flattened(self, outputs: Array) -> Array:

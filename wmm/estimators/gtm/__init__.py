@@ -1,0 +1,1 @@
+"""The generative topographic mapping and its extensions, as scikit-learn estimators."""

@@ -1,0 +1,228 @@
+"""A tree of generative topographic mappings."""
+
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from wmm.estimators import checks
+from wmm.estimators.base import Seed
+from wmm.estimators.gtm import design, kinds
+from wmm.estimators.gtm.base import Core, GridDensity, Sizes
+from wmm.estimators.preparation import Prepared
+from wmm.estimators.training import Training, answer_rows, training_with_density
+from wmm.inference.gtm import atlas, em
+from wmm.inference.gtm.tree import Grower, Shape, Tree, seedling
+from wmm.inference.workers import Workers, interruptible, working
+from wmm.models.gtm.maps import Map
+from wmm.progress import progress_bar
+
+
+class Source(NamedTuple):
+    """What a later split needs of the first fit. The first three are as in `Prepared`."""
+
+    original: np.ndarray
+    order: np.ndarray
+    places: np.ndarray
+    blank: Map
+
+
+class Fitted(NamedTuple):
+    """What a fit of a tree learns."""
+
+    core: Core
+    shape: Shape
+    leaves: np.ndarray  # by size
+    probabilities: np.ndarray  # (rows, leaves)
+    source: Source
+
+
+class HierarchicalGTM(GridDensity):
+    """A tree of maps, in which each child shows a part of its parent's rows in more detail.
+
+    The density is the mixture of the leaves, which also serve as clusters. `transform`, `map_` and
+    the attributes shared with `GTM` are those of the root, which is node 0. The model keeps its
+    whole training table, so that `split` works after `wmm.load`.
+
+    Parameters
+    ----------
+    max_depth
+        How many levels `fit` may grow below the root, by minimum message length. With 0 it fits
+        only the root, and leaves the rest to `split`.
+    max_children
+        The most children that `fit` gives a node.
+
+    The others are those of `GTM`, but "auto" makes each map smaller: at most 16 and 4 a side.
+
+    Attributes
+    ----------
+    tree_
+        A DataFrame by node: its ``parent``, ``depth``, ``cluster`` (−1 unless it is a leaf),
+        expected ``rows``, and the place ``map_1``, ``map_2`` on its parent's map.
+    leaves_ : (clusters,)
+        The node of each cluster, largest first.
+    labels_, probabilities_, n_clusters_
+        `predict` and `predict_proba` of the training rows, and the number of leaves.
+    """
+
+    _record = Fitted
+    _sizes = Sizes(rows_a_bump=10, basis=4, fineness=4, grid=100)
+
+    def __init__(
+        self,
+        grid_size: int | Literal["auto"] = "auto",
+        *,
+        max_depth: int = 2,
+        max_children: int = 6,
+        basis_size: int | Literal["auto"] = "auto",
+        basis_width: float = 0.8,
+        alpha: float = 0.5,
+        noise: kinds.Noise = "auto",
+        covariance: design.Covariance = "auto",
+        saliency: bool = False,
+        init: Literal["pca", "tsne"] = "pca",
+        max_iter: int = 500,
+        tol: float = 3e-4,
+        scale: bool = True,
+        max_time: float | None = None,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            grid_size,
+            basis_size=basis_size,
+            basis_width=basis_width,
+            alpha=alpha,
+            noise=noise,
+            covariance=covariance,
+            saliency=saliency,
+            init=init,
+            max_iter=max_iter,
+            tol=tol,
+            scale=scale,
+            max_time=max_time,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.max_depth = max_depth
+        self.max_children = max_children
+
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        checks.check_count("max_depth", self.max_depth, 0)
+        checks.check_count("max_children", self.max_children)
+
+    def _learn(
+        self, prepared: Prepared, workers: Workers, rng: np.random.Generator
+    ) -> tuple[Fitted, Training]:
+        root, history, blank = self._first_fit(prepared, atlas.unordered(prepared.table), workers)
+        grower = Grower(prepared.table, blank, self._effort(), workers)
+        tree, later = grower.grow(seedling(root), self.max_depth, self.max_children, rng)
+        return self._records(tree, prepared, grower, history, later)
+
+    def split(self, node: int, points: ArrayLike) -> Self:
+        """Give the leaf `node` a child at each of the (children, 2) `points` on its map.
+
+        The children are numbered on from the last node, in the order of the points. No other map
+        changes. The estimator itself is updated, and returned.
+        """
+        self._map(node)
+        if node not in self.leaves_:
+            leaves = ", ".join(map(str, sorted(self.leaves_)))
+            raise ValueError(f"Node {node} is already split; the leaves are {leaves}.")
+        places = self._latent_points(points)
+        if len(places) < 2 or np.abs(places).max() > 1.1:
+            raise ValueError(
+                "points must be two or more places on the map, which runs from -1 to 1."
+            )
+        (original, order, twins, blank), units = self.fitted_.source, self.training_.scaling
+        table = units.apply(original[order])
+        prepared = Prepared(
+            table, np.zeros(table.shape[1]), original, order, twins, units, self.notes_
+        )
+        with (
+            progress_bar(self.verbose) as progress,
+            working(self.max_time, progress) as workers,
+            interruptible(workers),
+        ):
+            grower = Grower(table, blank, self._effort(), workers)
+            tree, later = grower.split_at(self._tree, node, places)
+            self._adopt(*self._records(tree, prepared, grower, self.fitted_.core.history, [later]))
+        return self
+
+    def _records(
+        self,
+        tree: Tree,
+        prepared: Prepared,
+        grower: Grower,
+        first: em.History,
+        later: list[em.History],
+    ) -> tuple[Fitted, Training]:
+        leaves, workers = tree.shape.leaves, grower.workers
+        mixture, rows = tree.mixture(leaves), atlas.unordered(prepared.table)
+        held_out = em.held_out(mixture.model, rows, atlas.log_densities, workers)
+        answer = answer_rows(mixture, prepared.scaling, prepared.original, workers)
+        sizes = np.bincount(answer.probabilities.argmax(1), minlength=len(leaves))
+        by_size = np.argsort(-sizes, kind="stable")
+        history = first._replace(
+            iterations=sum(run.iterations for run in (first, *later)),
+            converged=all(run.converged for run in (first, *later)),
+        )
+        fitted = Fitted(
+            self._core(tree.sheet, tree.maps, history),
+            tree.shape,
+            leaves[by_size],
+            answer.probabilities[:, by_size],
+            Source(prepared.original, prepared.order, prepared.places, grower.blank),
+        )
+        return fitted, training_with_density(prepared, answer, held_out)
+
+    @property
+    def _model(self) -> atlas.Atlas:
+        return self._tree.mixture(self.leaves_)
+
+    def _adopt(self, fitted: Fitted, training: Training) -> None:
+        super()._adopt(fitted, training)
+        shape, lineage = fitted.shape, fitted.shape.lineage()
+        self._tree = Tree(self._sheet, self._maps, shape)
+        self.leaves_, self.probabilities_ = fitted.leaves, fitted.probabilities
+        self.labels_, self.n_clusters_ = fitted.probabilities.argmax(1), len(fitted.leaves)
+        columns = {
+            "parent": shape.parents,
+            "depth": lineage.sum(1) - 1,
+            "cluster": pd.Index(fitted.leaves).get_indexer(range(len(lineage))),
+            "rows": fitted.probabilities.sum(0) @ lineage[fitted.leaves],
+            "map_1": shape.anchors[:, 0],
+            "map_2": shape.anchors[:, 1],
+        }
+        self.tree_ = pd.DataFrame(columns).rename_axis("node")
+
+    def describe(self) -> dict[str, Any]:
+        """A few plain values that sum up the fit."""
+        facts = super().describe()
+        return facts | {"parents": self.tree_.parent.tolist(), "leaves": self.leaves_.tolist()}
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Each row's likeliest leaf, as a position in `leaves_`: (rows,)."""
+        return self.predict_proba(X).argmax(1)
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """The probability of each of `leaves_`: (rows, clusters)."""
+        return self._answer(X).probabilities
+
+    def node_probabilities(self, X: ArrayLike | None = None) -> np.ndarray:
+        """The probability that each row of `X`, or training row, is under each node: (rows, nodes)."""
+        check_is_fitted(self)
+        by_leaf = self.probabilities_ if X is None else self.predict_proba(X)
+        return by_leaf @ self._tree.shape.lineage()[self.leaves_]
+
+    def project(self, X: ArrayLike | None = None, *, node: int = 0) -> np.ndarray:
+        """The mean place on one node's map of each row of `X`, or training row: (rows, 2)."""
+        placer = self._placer(node)
+        table = self.fitted_.source.original if X is None else self._validated(X)
+        return placer.locate(self.training_.scaling.apply(table))
+
+    def _memberships(self, probabilities: np.ndarray) -> dict[str, np.ndarray]:
+        return {"cluster": probabilities.argmax(1), "probability": probabilities.max(1)}
