@@ -1,6 +1,6 @@
 """Expectation–maximisation for any latent prior and any noise."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial, reduce
 from typing import Any, NamedTuple, TypeVar
 
@@ -20,8 +20,6 @@ TASK = 4096  # rows that a worker takes
 TASKS = 16  # whose statistics are held at once
 SAMPLE = 16_384  # rows that a longer table is fitted to first
 PASSES = 5  # over the whole of a longer table
-FOLDS = 5
-FORGETTING = 5  # iterations without a fold before it is scored
 FITTING_TIME = 0.85  # the share of the time budget; the rest is for scoring rows
 
 Sums = TypeVar("Sums")
@@ -145,24 +143,6 @@ def pruned(model: Model) -> Model:
     left = model.prior.proportions[kept]
     prior = model.prior._replace(proportions=left / left.sum())
     return Model(model.sheet, tuple(model.maps[at] for at in kept), prior)
-
-
-def held_out(
-    model: Model, rows: Rows, score: Callable[[Model, Rows], np.ndarray], workers: Workers
-) -> np.ndarray:
-    """Each row's `score` under a model that has gone on from this one without the row's fold.
-
-    Folds of ordered rows are stretches, since a row's neighbours in time would stand in for it.
-    """
-    count, scores = len(rows.table), np.empty(len(rows.table))
-    folds = np.arange(count) % FOLDS if rows.starts is None else np.arange(count) * FOLDS // count
-    for fold in np.unique(folds):
-        workers.report("Scoring held-out rows", FITTING_TIME)
-        others, without = rows.take(folds != fold), model
-        for _ in range(FORGETTING if count <= SAMPLE and workers.spent() < 1 else 1):
-            without = maximise(without, expect(without, others, workers))
-        scores[folds == fold] = score(without, rows.take(folds == fold))
-    return scores
 
 
 def chunks(rows: Rows, size: int = CHUNK) -> Iterator[Rows]:

@@ -15,7 +15,7 @@ from wmm.inference.runtime import compiled
 from wmm.models.gtm.blocks import Blocks
 from wmm.models.gtm.discrete import Categorical, Poisson, indicators
 from wmm.models.gtm.gaussian import Gaussian, seen_and_values
-from wmm.models.gtm.latent import Rows
+from wmm.models.gtm.latent import Independent, Rows
 from wmm.models.gtm.maps import Map
 from wmm.models.gtm.saliency import Salient
 from wmm.models.gtm.sheet import Basis, Sheet, lattice
@@ -96,6 +96,16 @@ def first_map(blank: Map, sheet: Sheet, rows: Rows, layout: Layout) -> Map:
         tallies = em.total(one.tally(rows.table[at], shares[at]) for at in parts)
         one = em.improved(one, tallies, sheet)
     return one
+
+
+def first_mixture(
+    blank: Map, sheet: Sheet, rows: Rows, labels: np.ndarray, cost: float = 0.0
+) -> em.Model:
+    """A `first_map` for the rows of each label, under a prior with this `cost` for a map."""
+    groups = [rows.take(labels == label) for label in np.unique(labels)]
+    maps = tuple(first_map(blank, sheet, own, principal_places) for own in groups)
+    sizes = np.array([own.weights.sum() for own in groups])
+    return em.Model(sheet, maps, Independent(sizes / sizes.sum(), cost))
 
 
 def as_numbers(one: Map, table: np.ndarray) -> np.ndarray:

@@ -95,7 +95,7 @@ class Grower(NamedTuple):
                 f"Fewer than {FEWEST_ROWS} rows of node {leaf} are nearest to the point "
                 f"({across:g}, {up:g}): move it or leave it out."
             )
-        first = self._children(tree.sheet, rows, nearest, cost=0)
+        first = start.first_mixture(self.blank, tree.sheet, rows, nearest)
         children, history = em.fit(first, rows, self.effort, self.workers)
         return tree.with_children(leaf, children, points), history
 
@@ -132,7 +132,7 @@ class Grower(NamedTuple):
             warnings.simplefilter("ignore", ConvergenceWarning)
             guess = KMeans(count, n_init=3, random_state=seed)
             labels = guess.fit_predict(numbers, sample_weight=sample.weights)
-        model, best = self._children(sheet, sample, labels, cost), None
+        model, best = start.first_mixture(self.blank, sheet, sample, labels, cost), None
         shortest = self._length(atlas.alone(sheet, parent), sample)
         while len(model.maps) > 1:
             model, history = em.run(model, sample, self.effort, self.workers)
@@ -146,12 +146,6 @@ class Grower(NamedTuple):
         if best and len(rows.table) > len(sample.table):
             return em.fit(best[0], rows, self.effort, self.workers)
         return best
-
-    def _children(self, sheet: Sheet, rows: Rows, labels: np.ndarray, cost: float) -> em.Model:
-        groups = [rows.take(labels == label) for label in np.unique(labels)]
-        maps = (start.first_map(self.blank, sheet, own, start.principal_places) for own in groups)
-        sizes = np.array([own.weights.sum() for own in groups])
-        return em.Model(sheet, tuple(maps), Independent(sizes / sizes.sum(), cost))
 
     def _length(self, model: em.Model, rows: Rows) -> float:
         sizes = np.array([one.parameter_count() for one in model.maps])

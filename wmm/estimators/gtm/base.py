@@ -24,6 +24,7 @@ from wmm.estimators.preparation import Prepared, prepare
 from wmm.estimators.training import Training
 from wmm.inference.gtm import atlas, em, start, surface
 from wmm.inference.gtm.grouping import find_groups
+from wmm.inference.gtm.held_out import held_out_densities
 from wmm.inference.gtm.timeline import Timeline
 from wmm.inference.workers import Workers
 from wmm.models.gtm.discrete import is_flag
@@ -69,6 +70,7 @@ class GridDensity(Density):
         covariance: design.Covariance = "auto",
         saliency: bool = False,
         init: Literal["pca", "tsne"] = "pca",
+        held_out: Literal["quick", "refit"] = "quick",
         max_iter: int = 500,
         tol: float = 3e-4,
         scale: bool = True,
@@ -84,6 +86,7 @@ class GridDensity(Density):
         self.covariance = covariance
         self.saliency = saliency
         self.init = init
+        self.held_out = held_out
         self.max_iter = max_iter
         self.tol = tol
         self.scale = scale
@@ -106,6 +109,7 @@ class GridDensity(Density):
         checks.check_count("max_iter", self.max_iter)
         checks.check_positive("tol", self.tol, 0)
         checks.check_choice("init", self.init, list(start.LAYOUTS))
+        checks.check_choice("held_out", self.held_out, ("quick", "refit"))
         kinds.check_noise(self.noise)
         design.check_covariance(self.covariance, self.saliency)
 
@@ -145,23 +149,36 @@ class GridDensity(Density):
         self, prepared: Prepared, rows: Rows, workers: Workers
     ) -> tuple[em.Model, em.History, Map]:
         """One map of all the rows, and the blank map with the same noise."""
-        names, layout = self.column_names(), start.LAYOUTS[self.init]
+        names = self.column_names()
         plan = design.design_of(prepared, self._coding, names, self.covariance, self.saliency)
         sheet = self._new_sheet(
             len(rows.table), prepared.table.shape[1] + sum(map(len, plan.levels))
         )
 
-        def fit(blank: Map, rows: Rows) -> tuple[em.Model, em.History, Map]:
-            first = start.first_map(blank, sheet, rows, layout)
-            model = em.Model(sheet, (first,), self._first_prior(sheet))
-            return *em.fit(model, rows, self._effort(), workers), blank
-
         if self.covariance == "blocks":
             sample = em.sample_of(rows)
-            full = fit(start.blank_map(plan, sheet), sample)[0].maps[0].blocks
-            assert full is not None
-            plan = plan._replace(groups=find_groups(full.covariance, len(sample.table)))
-        return fit(start.blank_map(plan, sheet), rows)
+            full = self._fit_map(start.blank_map(plan, sheet), sheet, sample, workers)[0].maps[0]
+            assert full.blocks is not None
+            plan = plan._replace(groups=find_groups(full.blocks.covariance, len(sample.table)))
+        blank = start.blank_map(plan, sheet)
+        return *self._fit_map(blank, sheet, rows, workers), blank
+
+    def _fit_map(
+        self, blank: Map, sheet: Sheet, rows: Rows, workers: Workers
+    ) -> tuple[em.Model, em.History]:
+        first = start.first_map(blank, sheet, rows, start.LAYOUTS[self.init])
+        model = em.Model(sheet, (first,), self._first_prior(sheet))
+        return em.fit(model, rows, self._effort(), workers)
+
+    def _held_out(self, model: em.Model, rows: Rows, blank: Map, workers: Workers) -> np.ndarray:
+        def refit(others: Rows) -> em.Model:
+            if len(model.maps) == 1:
+                return self._fit_map(blank, model.sheet, others, workers)[0]
+            labels = atlas.Atlas(model, model.maps[0]).answer(others.table).probabilities.argmax(1)
+            first = start.first_mixture(blank, model.sheet, others, labels)
+            return em.fit(first, others, self._effort(), workers)[0]
+
+        return held_out_densities(model, rows, workers, refit if self.held_out == "refit" else None)
 
     def _new_sheet(self, rows: int, outputs: int) -> Sheet:
         sizes, grid, basis = self._sizes, self.grid_size, self.basis_size

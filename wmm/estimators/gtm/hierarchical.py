@@ -83,6 +83,7 @@ class HierarchicalGTM(GridDensity):
         covariance: design.Covariance = "auto",
         saliency: bool = False,
         init: Literal["pca", "tsne"] = "pca",
+        held_out: Literal["quick", "refit"] = "quick",
         max_iter: int = 500,
         tol: float = 3e-4,
         scale: bool = True,
@@ -99,6 +100,7 @@ class HierarchicalGTM(GridDensity):
             covariance=covariance,
             saliency=saliency,
             init=init,
+            held_out=held_out,
             max_iter=max_iter,
             tol=tol,
             scale=scale,
@@ -162,7 +164,7 @@ class HierarchicalGTM(GridDensity):
     ) -> tuple[Fitted, Training]:
         leaves, workers = tree.shape.leaves, grower.workers
         mixture, rows = tree.mixture(leaves), atlas.unordered(prepared.table)
-        held_out = em.held_out(mixture.model, rows, atlas.log_densities, workers)
+        held_out = self._held_out(mixture.model, rows, grower.blank, workers)
         answer = answer_rows(mixture, prepared.scaling, prepared.original, workers)
         sizes = np.bincount(answer.probabilities.argmax(1), minlength=len(leaves))
         by_size = np.argsort(-sizes, kind="stable")

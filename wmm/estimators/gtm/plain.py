@@ -7,7 +7,7 @@ import numpy as np
 from wmm.estimators.gtm.base import Core, GridDensity, Sizes
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training, answer_rows, training_with_density
-from wmm.inference.gtm import atlas, em
+from wmm.inference.gtm import atlas
 from wmm.inference.workers import Workers
 
 
@@ -41,6 +41,9 @@ class GTM(GridDensity):
         Whether to fit the probability that each column follows the map.
     init
         Whether the rows are first laid out by "pca", or by "tsne", which is slower.
+    held_out
+        How `held_out_log_density_` forgets a fold: by a few more iterations ("quick"), which
+        flatters a little, or from a new start ("refit"), which is safe and four times the work.
     max_iter, tol
         EM stops after this many iterations, or when one gains less than `tol` nats a row.
     scale
@@ -82,8 +85,8 @@ class GTM(GridDensity):
         self, prepared: Prepared, workers: Workers, rng: np.random.Generator
     ) -> tuple[Fitted, Training]:
         rows = atlas.unordered(prepared.table)
-        model, history, _ = self._first_fit(prepared, rows, workers)
-        held_out = em.held_out(model, rows, atlas.log_densities, workers)
+        model, history, blank = self._first_fit(prepared, rows, workers)
+        held_out = self._held_out(model, rows, blank, workers)
         answer = answer_rows(atlas.Atlas(model), prepared.scaling, prepared.original, workers)
         fitted = Fitted(self._core(model.sheet, model.maps, history))
         return fitted, training_with_density(prepared, answer, held_out)

@@ -11,7 +11,7 @@ from wmm.estimators.preparation import Prepared, prepare_in_order, wild_rows
 from wmm.estimators.scaling import Scaling
 from wmm.estimators.training import Training, training_with_density
 from wmm.inference.answers import Answer
-from wmm.inference.gtm import em, timeline
+from wmm.inference.gtm import timeline
 from wmm.inference.workers import Workers
 from wmm.models.gtm.latent import Rows
 from wmm.models.gtm.markov import Chain, random_walk
@@ -77,8 +77,8 @@ class TemporalGTM(GridDensity):
     ) -> tuple[Fitted, Training]:
         starts = _starts(len(prepared.table), lengths)
         rows = Rows(prepared.table, np.ones(len(starts)), starts)
-        model, history, _ = self._first_fit(prepared, rows, workers)
-        held_out = em.held_out(model, rows, timeline.log_densities, workers)
+        model, history, blank = self._first_fit(prepared, rows, workers)
+        held_out = self._held_out(model, rows, blank, workers)
         line, units = timeline.timeline_of(model), prepared.scaling
         answer = _answer(line, units, units.apply(prepared.original), starts)
         sizes = np.diff(np.flatnonzero(starts), append=len(starts))
