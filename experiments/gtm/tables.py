@@ -23,7 +23,7 @@ def sheets(rows: int, rng: np.random.Generator, count: int = 4) -> tuple[np.ndar
     labels = rng.integers(count, size=rows)
     table = np.empty((rows, 6))
     for label in range(count):
-        own = sheet(np.count_nonzero(labels == label), rng, 6)
+        own = sheet(int((labels == label).sum()), rng, 6)
         table[labels == label] = own * rng.uniform(0.3, 1) + rng.normal(0, 3, 6)
     return table, labels
 

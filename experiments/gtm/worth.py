@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ ROWS = 1000  # that are fitted; as many again are held out
 SEEDS = 3
 NOISE_COLUMNS = 20
 
-Table = np.ndarray | pd.DataFrame
+Table: TypeAlias = np.ndarray | pd.DataFrame
 Rival = Callable[[Table, Table], np.ndarray]
 
 

@@ -9,12 +9,11 @@ import numpy as np
 
 from wmm.inference.gtm import newton
 from wmm.inference.workers import Workers
-from wmm.models.gtm.discrete import Categorical, Poisson
 from wmm.models.gtm.latent import Beliefs, Independent, Prior, Rows
 from wmm.models.gtm.maps import Map
 from wmm.models.gtm.sheet import Sheet
 
-CHUNK = 256  # rows whose responsibilities are held at once, few enough to stay in the cache
+CHUNK = 512  # rows whose responsibilities are held at once, few enough to stay in a cache
 ORDERED_CHUNK = 2048  # a chain needs many pieces side by side
 TASK = 4096  # rows that a worker takes
 TASKS = 16  # whose statistics are held at once
@@ -128,7 +127,7 @@ def improved(one: Map, tallies: list[Any], sheet: Sheet) -> Map:
     waiting = iter(tallies)
 
     def step(part: Any) -> Any:
-        if isinstance(part, Poisson | Categorical):
+        if isinstance(part, newton.Discrete):
             return newton.ascend(part, next(waiting), sheet)
         return part and part.improved(next(waiting), sheet)
 
@@ -153,8 +152,8 @@ def chunks(rows: Rows, size: int = CHUNK) -> Iterator[Rows]:
 def _tally(model: Model, rows: Rows) -> Tally:
     def of(chunk: Rows) -> Tally:
         beliefs = model.believe(chunk)
-        pairs = zip(model.maps, np.hsplit(beliefs.shares, len(model.maps)), strict=True)
-        tallies = [one.tally(chunk.table, shares) for one, shares in pairs]
+        shares = beliefs.shares.reshape(len(chunk.table), len(model.maps), -1)
+        tallies = [one.tally(chunk.table, shares[:, at]) for at, one in enumerate(model.maps)]
         return Tally(chunk.weights @ beliefs.log_densities, beliefs.tally, tallies)
 
     return total(map(of, chunks(rows, CHUNK if rows.starts is None else ORDERED_CHUNK)))

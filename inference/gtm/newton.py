@@ -1,7 +1,5 @@
 """The M step of discrete noise, which has no closed form."""
 
-from typing import TypeVar
-
 import numpy as np
 
 from wmm.models.gtm.discrete import Categorical, Counts, Poisson
@@ -10,7 +8,7 @@ from wmm.models.gtm.sheet import Sheet
 HALVINGS = 30
 ROUNDING = 1e-12  # a relative fall that is only the arithmetic's
 
-Discrete = TypeVar("Discrete", Poisson, Categorical)
+Discrete = Poisson | Categorical
 
 
 def ascend(part: Discrete, tally: Counts, sheet: Sheet) -> Discrete:

@@ -4,5 +4,17 @@ from wmm.plot.chains import traces
 from wmm.plot.densities import density
 from wmm.plot.memberships import clusters, coclustering
 from wmm.plot.spaces import latent, prior
+from wmm.plot.topographies import saliency, topography, trajectory, tree
 
-__all__ = ["clusters", "coclustering", "density", "latent", "prior", "traces"]
+__all__ = [
+    "clusters",
+    "coclustering",
+    "density",
+    "latent",
+    "prior",
+    "saliency",
+    "topography",
+    "traces",
+    "trajectory",
+    "tree",
+]

@@ -64,8 +64,8 @@ class GridDensity(Density):
         grid_size: int | Literal["auto"] = "auto",
         *,
         basis_size: int | Literal["auto"] = "auto",
-        basis_width: float = 0.8,
-        alpha: float = 0.5,
+        basis_width: float = 0.6,
+        alpha: float = 0.3,
         noise: kinds.Noise = "auto",
         covariance: design.Covariance = "auto",
         saliency: bool = False,
@@ -287,7 +287,7 @@ class GridDensity(Density):
         checks.check_share("coverage", coverage)
         table, units = self._validated(X), self.training_.scaling
         rows, filled = units.apply(table), np.stack([table] * 3)
-        nominal = [bool(levels) and not is_flag(levels) for levels in self._coding.levels]
+        nominal = [levels is not None and not is_flag(levels) for levels in self._coding.levels]
         most = max(1, COMPLETED_CELLS // table.shape[1])
         for stretch, shares in self._model.posteriors(rows):
             wanting = np.flatnonzero(np.isnan(table[stretch]).any(1))

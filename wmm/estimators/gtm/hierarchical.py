@@ -13,6 +13,7 @@ from wmm.estimators.gtm import design, kinds
 from wmm.estimators.gtm.base import Core, GridDensity, Sizes
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training, answer_rows, training_with_density
+from wmm.inference.answers import Answer
 from wmm.inference.gtm import atlas, em
 from wmm.inference.gtm.tree import Grower, Shape, Tree, seedling
 from wmm.inference.workers import Workers, interruptible, working
@@ -77,8 +78,8 @@ class HierarchicalGTM(GridDensity):
         max_depth: int = 2,
         max_children: int = 6,
         basis_size: int | Literal["auto"] = "auto",
-        basis_width: float = 0.8,
-        alpha: float = 0.5,
+        basis_width: float = 0.6,
+        alpha: float = 0.3,
         noise: kinds.Noise = "auto",
         covariance: design.Covariance = "auto",
         saliency: bool = False,
@@ -215,7 +216,7 @@ class HierarchicalGTM(GridDensity):
         return self._answer(X).probabilities
 
     def node_probabilities(self, X: ArrayLike | None = None) -> np.ndarray:
-        """The probability that each row of `X`, or training row, is under each node: (rows, nodes)."""
+        """P(a row of `X`, or else a training row, is under each node): (rows, nodes)."""
         check_is_fitted(self)
         by_leaf = self.probabilities_ if X is None else self.predict_proba(X)
         return by_leaf @ self._tree.shape.lineage()[self.leaves_]
@@ -226,5 +227,10 @@ class HierarchicalGTM(GridDensity):
         table = self.fitted_.source.original if X is None else self._validated(X)
         return placer.locate(self.training_.scaling.apply(table))
 
-    def _memberships(self, probabilities: np.ndarray) -> dict[str, np.ndarray]:
-        return {"cluster": probabilities.argmax(1), "probability": probabilities.max(1)}
+    def _training_answer(self) -> Answer:
+        return super()._training_answer()._replace(probabilities=self.probabilities_)
+
+    def _annotations(self, answer: Answer) -> pd.DataFrame:
+        shares = answer.probabilities
+        first = pd.DataFrame({"cluster": shares.argmax(1), "probability": shares.max(1)})
+        return first.join(super()._annotations(answer))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from pandas.api import types
 
 from wmm.estimators import checks
@@ -49,10 +50,10 @@ def read_types(X: object, noise: Noise) -> Coding | None:
         return None
     asked = _asked(noise, list(map(str, X.columns)))
     found = [_read_type(cells, kind) for (_, cells), kind in zip(X.items(), asked, strict=True)]
-    return Coding(*([column[field] for column in found] for field in range(3)))
+    return Coding._make(list(field) for field in zip(*found, strict=True)) if found else None
 
 
-def as_numbers(X: object, coding: Coding | None) -> object:
+def as_numbers(X: ArrayLike, coding: Coding | None) -> ArrayLike:
     """A DataFrame with numbers for its words. Anything else is left for scikit-learn to judge."""
     if not isinstance(X, pd.DataFrame) or coding is None or X.shape[1] != len(coding.kinds):
         return X

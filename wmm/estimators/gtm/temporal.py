@@ -45,7 +45,7 @@ class TemporalGTM(GridDensity):
     _sizes = Sizes(rows_a_bump=30, basis=8, fineness=2, grid=40)
 
     def fit(self, X: ArrayLike, y: object = None, *, lengths: ArrayLike | None = None) -> Self:
-        """Fit the sequences in `X`, where a row of NaN is a step with no reading; `y` is ignored."""
+        """Fit the sequences in `X`, where a row of NaN is a step unseen; `y` is ignored."""
         return self._fit(X, lengths=lengths)
 
     def fit_transform(
@@ -79,8 +79,8 @@ class TemporalGTM(GridDensity):
         rows = Rows(prepared.table, np.ones(len(starts)), starts)
         model, history, blank = self._first_fit(prepared, rows, workers)
         held_out = self._held_out(model, rows, blank, workers)
-        line, units = timeline.timeline_of(model), prepared.scaling
-        answer = _answer(line, units, units.apply(prepared.original), starts)
+        line = timeline.timeline_of(model)
+        answer = _answer(line, prepared.scaling, prepared.original, starts)
         sizes = np.diff(np.flatnonzero(starts), append=len(starts))
         fitted = Fitted(self._core(model.sheet, model.maps, history), line.chain, sizes)
         return fitted, training_with_density(prepared, answer, held_out)
@@ -137,9 +137,8 @@ class TemporalGTM(GridDensity):
         ]
         return self.training_.scaling.undo(np.vstack(expected))
 
-    def _answer(self, X: ArrayLike) -> Answer:
-        rows = self._standard(X)
-        return _answer(self._model, self.training_.scaling, rows, None)
+    def _answer_table(self, table: np.ndarray) -> Answer:
+        return _answer(self._model, self.training_.scaling, table, None)
 
     def _placer(self, node: int) -> timeline.Timeline:
         return self._model._replace(map=self._map(node))
@@ -150,8 +149,9 @@ class TemporalGTM(GridDensity):
 
 
 def _answer(
-    line: timeline.Timeline, units: Scaling, rows: np.ndarray, starts: np.ndarray | None
+    line: timeline.Timeline, units: Scaling, table: np.ndarray, starts: np.ndarray | None
 ) -> Answer:
+    rows = units.apply(table)
     answer = line.answer(rows, starts)
     return answer._replace(log_densities=answer.log_densities + units.log_jacobian(rows)[:, None])
 

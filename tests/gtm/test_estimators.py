@@ -1,0 +1,299 @@
+"""The three grid estimators, as their users meet them."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.metrics import adjusted_rand_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import wmm
+from experiments.gtm import tables, worth
+from tests.gtm.cases import QUICK
+from wmm import GTM, HierarchicalGTM, TemporalGTM
+
+pytestmark = pytest.mark.xdist_group("gtm")
+
+KINDS = [GTM, HierarchicalGTM, TemporalGTM]
+SETTLED = QUICK | {"grid_size": 10, "max_iter": 300, "tol": 2e-3}
+SHEET = tables.sheet(120, np.random.default_rng(0), 4)
+MIXED = tables.mixed(400, np.random.default_rng(0))
+ORDER_MATTERS = ("check_methods_sample_order_invariance", "check_methods_subset_invariance")
+
+
+@parametrize_with_checks(
+    [kind(**QUICK | {"max_iter": 2}) for kind in KINDS],
+    expected_failed_checks=lambda model: dict.fromkeys(
+        ORDER_MATTERS if isinstance(model, TemporalGTM) else (), "Rows are in time order."
+    ),
+)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("model", "table"),
+    [
+        (GTM(noise={0: "gaussian"}, covariance=[["size_0", 2]]), MIXED),
+        (HierarchicalGTM(saliency=True), tables.sheets(300, np.random.default_rng(0), 2)[0]),
+        (TemporalGTM(scale=False, held_out="refit"), MIXED[:100]),
+    ],
+)
+def test_a_saved_model_gives_the_same_answers(model, table, tmp_path):
+    model.set_params(**QUICK).fit(table).save(tmp_path / "model.nc")
+    loaded = wmm.load(tmp_path / "model.nc")
+    pd.testing.assert_frame_equal(loaded.annotate(table), model.annotate(table), check_exact=True)
+    pd.testing.assert_frame_equal(loaded.annotate(), model.annotate(table))
+    np.testing.assert_array_equal(loaded.sample(9)[0], model.sample(9)[0])
+    assert json.loads(json.dumps(loaded.describe())) == model.describe()
+    np.testing.assert_array_equal(loaded.fit(table).map_, model.map_)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("factor", "shift"), [(1e6, 0), (1e-6, 0), (1, 1e9)])
+def test_units_move_the_density_by_their_jacobian(kind, factor, shift):
+    moved = kind(**QUICK).fit(SHEET * [factor, 1, 1, 1] + [shift, 0, 0, 0])
+    model = kind(**QUICK).fit(SHEET)
+    np.testing.assert_allclose(moved.log_density_, model.log_density_ - np.log(factor), atol=1e-3)
+    np.testing.assert_allclose(moved.map_, model.map_, atol=1e-3)
+
+
+def test_without_scaling_the_noise_is_round_in_the_users_units():
+    table = SHEET * [1e4, 1e3, 1e3, 1e3] + 1e9
+    model = GTM(**QUICK, scale=False).fit(table)
+    centres = model.inverse_transform(model.grid_)
+    squares = ((table[:5, None] - centres) ** 2).sum(2)
+    variance = model._maps[0].gaussian.variance[0] * model.training_.scaling.scale[0] ** 2
+    expected = np.exp(-0.5 * squares / variance).mean(1) / (2 * np.pi * variance) ** 2
+    np.testing.assert_allclose(model.score_samples(table[:5]), np.log(expected))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "settings", [{}, {"covariance": "blocks"}, {"saliency": True}, {"held_out": "refit"}]
+)
+@pytest.mark.parametrize("shape", [(40, 1), (3, 2), (12, 60)])
+def test_odd_shapes_get_a_fit(kind, settings, shape):
+    table = np.random.default_rng(0).normal(size=shape)
+    model = kind(**QUICK | {"max_iter": 4}, **settings).fit(table)
+    assert np.isfinite([model.score_samples(table), model.held_out_log_density_]).all()
+    assert np.abs(model.map_).max() <= 1 + 1e-12
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_wild_rows_and_redundant_columns_are_noted(kind):
+    table = np.column_stack([SHEET, np.ones(120), 3 - SHEET[:, 0]])
+    table[60, 1] = 1e5
+    model = kind(**QUICK).fit(table)
+    assert [note[:8] for note in model.notes_] == ["Column 4", "Column 5", "1 row(s)"]
+    assert -np.inf < model.held_out_log_density_[60] < -1e6
+    assert np.median(model.log_density_) == pytest.approx(
+        np.median(kind(**QUICK).fit(SHEET).log_density_), abs=0.3
+    )
+
+
+@pytest.mark.parametrize("settings", [{}, {"covariance": "blocks"}, {"saliency": True}])
+def test_a_rows_answer_is_its_own(settings):
+    table = np.where(np.random.default_rng(0).random(SHEET.shape) < 0.1, np.nan, SHEET)
+    model = GTM(**QUICK, **settings).fit(table)
+    alone = pd.concat([model.annotate(row[None]) for row in table[:9]], ignore_index=True)
+    np.testing.assert_allclose(alone, model.annotate()[:9], atol=1e-9)
+    shuffled = GTM(**QUICK, **settings).fit(table[::-1])
+    np.testing.assert_allclose(shuffled.map_[::-1], model.map_, atol=1e-9)
+    shares = model.responsibilities(table)
+    np.testing.assert_allclose(shares @ model.grid_, model.transform(table), atol=1e-12)
+    np.testing.assert_array_equal(model.modes(table), model.grid_[shares.argmax(1)])
+
+
+def test_gaps_are_filled_within_their_intervals():
+    rng = np.random.default_rng(1)
+    table = tables.sheet(400, rng, 8)
+    gaps = rng.random(table.shape) < 0.15
+    holed = np.where(gaps, np.nan, table)
+    values, lower, upper = GTM(**SETTLED).fit(holed[:300]).impute(holed[300:])
+    table, gaps = table[300:], gaps[300:]
+    np.testing.assert_array_equal(values[~gaps], table[~gaps])
+    assert (values - table)[gaps].std() < 0.5 * table.std(0).mean()
+    assert 0.8 < ((lower < table) & (table < upper))[gaps].mean() < 0.98
+
+
+def test_held_out_densities_bracket_those_of_new_rows():
+    table = tables.sheet(1100, np.random.default_rng(0), 20)
+    quick, safe = (GTM(**SETTLED, held_out=way).fit(table[:100]) for way in ("quick", "refit"))
+    own, new = quick.log_density_.mean(), quick.score(table[100:])
+    assert quick.held_out_log_density_.mean() < (own + new) / 2 < own - 0.5
+    assert safe.held_out_log_density_.mean() < new + 0.3
+
+
+def test_a_tsne_start_keeps_groups_apart():
+    table, truth = tables.sheets(90, np.random.default_rng(0), 3)
+    model = GTM(**QUICK, init="tsne").fit(table)
+    assert not np.allclose(model.map_, GTM(**QUICK).fit(table).map_, atol=0.1)
+    assert (pd.Series(truth).groupby(list(model.modes(table).T)).nunique() == 1).all()
+
+
+def test_types_choose_the_noise_and_words_come_back():
+    frame = MIXED.assign(kind_0=MIXED.kind_0.astype(str), flag_0=MIXED.flag_0.astype("boolean"))
+    frame.loc[:39, "kind_0"], frame.loc[:9, "flag_0"] = "?", pd.NA
+    model = GTM(**QUICK).fit(frame)
+    kinds = [model.noise_[name] for name in ("size_0", "count_0", "flag_0", "kind_0", "kind_1")]
+    assert kinds == ["gaussian", "poisson", "bernoulli", "categorical", "categorical"]
+    drawn = model.decode(model.sample(4000)[0])
+    np.testing.assert_allclose(drawn.iloc[:, 3:12].mean(), MIXED.iloc[:, 3:12].mean(), rtol=0.12)
+    assert np.isfinite(model.score_samples(drawn)).all()
+    assert (model.decode(model.sample(5, given={"kind_1": "c"})[0]).kind_1 == "c").all()
+    filled = model.impute(frame[:40])
+    commonest = MIXED.kind_0[:40].value_counts(normalize=True).max()
+    assert (model.decode(filled.values).kind_0 == MIXED.kind_0[:40]).mean() > commonest
+    assert np.isnan(filled.lower[:, 12]).all()
+    assert (model.inverse_transform(model.grid_)[:, 6] % 1 > 0).all()
+
+
+def test_named_noise_works_on_an_array_with_copies():
+    counts = MIXED.count_0.to_numpy(float)
+    codes = 1e7 + 3 * MIXED.kind_0.cat.codes.to_numpy(float)
+    table = np.column_stack([counts, codes, 0.1 * codes, MIXED.size_0])
+    model = GTM(**QUICK, noise={0: "poisson", 1: "categorical"}).fit(table)
+    assert model.notes_ == ["Column 2 copies 1 and was not fitted."]
+    every = [[count, code, np.nan, np.nan] for count in range(60) for code in np.unique(codes)]
+    assert np.exp(model.score_samples(every)).sum() == pytest.approx(1)
+    assert set(model.sample(200)[0][:, 1]) == set(codes)
+
+
+@pytest.mark.parametrize(
+    ("case", "least"), [("found_blocks", 1), ("hierarchy", 1), ("time", 1), ("mixed", 1)]
+)
+def test_each_extension_beats_its_rival_on_held_out_rows(case, least):
+    make, model, rival = worth.CASES[case]
+    table = make(800, np.random.default_rng(0))
+    model = type(model)(**model.get_params() | SETTLED).fit(table[:500])
+    if rival is worth.plain:
+        theirs = GTM(**SETTLED).fit(table[:500]).score(table[500:])
+    else:
+        theirs = rival(table[:500], table[500:]).mean()
+    assert model.score(table[500:]) > theirs + least
+
+
+def test_blocks_are_found():
+    table = tables.correlated(500, np.random.default_rng(1)) * 1.0
+    hidden = np.random.default_rng(0).uniform(-1, 1, (500, 2))
+    table = table - tables.sheet(500, np.random.default_rng(1))
+    table += np.tile(hidden, 6) + np.random.default_rng(2).normal(0, 0.2, table.shape)
+    model = GTM(**SETTLED, covariance="blocks").fit(table)
+    assert model.blocks_ == np.arange(12).astype(str).reshape(3, 4).tolist()
+
+
+def test_saliency_ranks_real_columns_above_noise():
+    rng = np.random.default_rng(0)
+    table = np.hstack([tables.sheet(300, rng, 6), rng.normal(size=(300, 6))])
+    model = GTM(**SETTLED, saliency=True).fit(table)
+    assert model.saliency_[:6].min() > 0.5 > model.saliency_[6:].max()
+
+
+def test_message_length_finds_the_sheets_and_leaves_a_blob_whole():
+    table, truth = tables.sheets(450, np.random.default_rng(0), 3)
+    model = HierarchicalGTM(**SETTLED).fit(table)
+    assert adjusted_rand_score(truth, model.labels_) == 1
+    assert (np.diff(np.bincount(model.labels_)) <= 0).all()
+    np.testing.assert_array_equal(model.predict(table), model.labels_)
+    blob = np.random.default_rng(0).normal(size=(300, 3))
+    assert HierarchicalGTM(**SETTLED).fit(blob).n_clusters_ == 1
+
+
+def test_a_loaded_hierarchy_splits_where_the_user_points(tmp_path):
+    table, truth = tables.sheets(240, np.random.default_rng(0), 3)
+    HierarchicalGTM(**QUICK, max_depth=0).fit(table).save(tmp_path / "model.nc")
+    model = wmm.load(tmp_path / "model.nc")
+    before, points = model.score(table), [model.map_[truth == at].mean(0) for at in range(3)]
+    model.split(0, points)
+    np.testing.assert_array_equal(model.leaves_[model.labels_], truth + 1)
+    assert model.score(table) > before + 1
+    first = model.project(node=1)
+    model.split(2, [[-0.5, 0], [0.5, 0]])
+    np.testing.assert_array_equal(model.project(table, node=1), first)
+    assert model.tree_.parent.tolist() == [-1, 0, 0, 0, 2, 2]
+    under = model.node_probabilities(table)
+    np.testing.assert_allclose(under[:, [0, 2]].T, [np.ones(240), under[:, 4:].sum(1)])
+    rows, labels = model.sample(300)
+    assert (model.predict(rows) == labels).mean() > 0.9
+    for node, places, cause in [
+        (0, points, "already split"),
+        (9, points, "from 0 to 5"),
+        (1, [[0, 0]], "two or more"),
+        (1, [[0, 0], [5, 0]], "-1 to 1"),
+        (1, [[0, 0], [0, 0]], "nearest to the point"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            model.split(node, places)
+
+
+def test_the_time_model_predicts_and_notices_a_jump():
+    table = tables.orbit(700, np.random.default_rng(0))
+    model = TemporalGTM(**SETTLED).fit(table[:500], lengths=[200, 300])
+    new = table[500:].copy()
+    assert np.std(model.predict_next(new)[:-1] - new[1:]) < 0.9 * np.std(new[:-1] - new[1:])
+    for method in model.score_samples, model.transform, model.filter, model.likeliest_path:
+        np.testing.assert_allclose(
+            method(new, lengths=[80, 120])[80:], method(new[80:]), atol=1e-12
+        )
+    np.testing.assert_allclose(model.smooth(new)[-1], model.filter(new)[-1], atol=1e-12)
+    np.testing.assert_allclose(model.score_samples(new)[:50], model.score_samples(new[:50]))
+    drawn = model.sample(500)[0]
+    assert np.diff(drawn, axis=0).std() < 0.8 * np.diff(drawn[::6], axis=0).std()
+
+    unseen = np.where(np.arange(200)[:, None] % 5 == 2, np.nan, new)
+    assert (model.impute(unseen).values - new)[2::5].std() < 0.6 * new.std(0).mean()
+    # A row from half a turn away is ordinary, but not where it now stands.
+    new[100] = new[112]
+    detector = wmm.NoveltyDetector(model, 0.05)
+    assert detector.predict(new)[100] == -1
+    assert detector.predict(new)[112] == 1
+    assert (detector.predict(new) < 0).mean() < 0.15
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (GTM(1), "grid_size must"),
+        (TemporalGTM(41), "from 2 to 40"),
+        (GTM(4, basis_size=5), "cannot be more"),
+        (GTM(alpha=0), "alpha"),
+        (GTM(held_out="none"), "held_out"),
+        (HierarchicalGTM(max_depth=-1), "max_depth"),
+        (GTM(noise="normal"), "noise must"),
+        (GTM(noise={"height": "poisson"}), "noise names 'height'"),
+        (GTM(noise={"size_1": "poisson"}), "Row 0 of column size_1 .* a count"),
+        (GTM(noise={"count_0": "bernoulli"}), "one of 0, 1"),
+        (GTM(noise={"kind_0": "gaussian"}), "kind_0 holds 4 words"),
+        (GTM(noise={"size_0": "categorical"}), "400 categories"),
+        (GTM(covariance=["size_0", "size_1"]), "list groups"),
+        (GTM(covariance=[[0, 1], [1, 2]]), "size_1 twice"),
+        (GTM(covariance=[[0, "flag_0"]]), "not Gaussian"),
+        (GTM(saliency=True), "count_0 is not one"),
+        (GTM(saliency=True, covariance="blocks"), "diagonal"),
+    ],
+)
+def test_arguments_that_cannot_be_honoured_are_refused(model, cause):
+    with pytest.raises(ValueError, match=cause):
+        model.fit(MIXED)
+
+
+def test_bad_cells_and_requests_get_their_cause():
+    stray = MIXED.assign(size_1=MIXED.size_1.astype(str).mask(MIXED.index == 7, "<0.5"))
+    with pytest.raises(ValueError, match=r"Row 7 of column size_1 is '<0\.5'"):
+        GTM().fit(stray)
+    with pytest.raises(ValueError, match="add up to 3"):
+        TemporalGTM().fit(SHEET, lengths=[1, 2])
+    with pytest.raises(NotFittedError):
+        GTM().magnification()
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model = GTM(**SETTLED, max_time=1e-9).fit(MIXED)
+    assert model.n_iter_ == 0
+    with pytest.raises(ValueError, match="Row 0 of column kind_1 is 'z', which is not one of a, b"):
+        model.score_samples(MIXED.assign(kind_1="z"))
+    with pytest.raises(ValueError, match="feature names"):
+        model.transform(MIXED[MIXED.columns[::-1]])
+    with pytest.raises(ValueError, match="direction"):
+        model.curvature(direction=[0, 0])
