@@ -28,7 +28,7 @@ class Atlas(NamedTuple):
             beliefs = self.model.believe(chunk)
             by_map = beliefs.shares.reshape(len(chunk.table), len(self.model.maps), -1).sum(2)
             latent = beliefs.shares @ sheet.nodes if self.top is None else self.locate(chunk.table)
-            parts.append((beliefs.log_densities[:, None], by_map, latent))
+            parts.append((beliefs.log_densities[:, None], by_map / by_map.sum(1)[:, None], latent))
         return Answer(*map(np.concatenate, zip(*parts, strict=True)))
 
     def locate(self, rows: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ TASK = 4096  # rows that a worker takes
 TASKS = 16  # whose statistics are held at once
 SAMPLE = 16_384  # rows that a longer table is fitted to first
 PASSES = 5  # over the whole of a longer table
+PATIENCE = 10  # iterations whose mean gain is judged, since a sheet may pause before it unfolds
 FITTING_TIME = 0.85  # the share of the time budget; the rest is for scoring rows
 
 Sums = TypeVar("Sums")
@@ -77,7 +78,7 @@ def fit(model: Model, rows: Rows, effort: Effort, workers: Workers) -> tuple[Mod
     passes = effort._replace(iterations=min(effort.iterations, PASSES))
     model, last = run(model, rows, passes, workers)
     return model, last._replace(
-        iterations=first.iterations + last.iterations, converged=first.converged or last.converged
+        iterations=first.iterations + last.iterations, converged=first.converged
     )
 
 
@@ -96,8 +97,10 @@ def run(model: Model, rows: Rows, effort: Effort, workers: Workers) -> tuple[Mod
     while True:
         tally, done = expect(model, rows, workers), len(objective)
         objective.append((tally.log_likelihood + model.log_prior()) / rows.weights.sum())
-        gain = objective[-1] - objective[-2] if done and not cuts[-1] else np.inf
-        converged = bool(abs(gain) < effort.tolerance)
+        converged = done >= PATIENCE and not any(cuts[-PATIENCE:])
+        converged = converged and bool(
+            np.ptp(objective[-PATIENCE - 1 :]) < PATIENCE * effort.tolerance
+        )
         if converged or done >= effort.iterations or workers.spent() > FITTING_TIME:
             return model, History(np.array(objective), np.array(cuts), done, converged)
         workers.report("Fitting the map", FITTING_TIME * done / effort.iterations)

@@ -91,7 +91,8 @@ def first_map(blank: Map, sheet: Sheet, rows: Rows, layout: Layout) -> Map:
     squares = cdist(layout(as_numbers(blank, rows.table), rows.weights), sheet.nodes, "sqeuclidean")
     blur = max(BLUR, 0.5 * float(np.linalg.norm(sheet.nodes[1] - sheet.nodes[0])))
     shares = softmax(-0.5 * squares / blur**2, axis=1) * rows.weights[:, None]
-    one, parts = blank, [slice(at, at + em.CHUNK) for at in range(0, len(shares), em.CHUNK)]
+    one = _as_wide_as(blank, rows)
+    parts = [slice(at, at + em.CHUNK) for at in range(0, len(shares), em.CHUNK)]
     for _ in range(SETTLING):
         tallies = em.total(one.tally(rows.table[at], shares[at]) for at in parts)
         one = em.improved(one, tallies, sheet)
@@ -140,6 +141,19 @@ def neighbour_places(numbers: np.ndarray, weights: np.ndarray) -> np.ndarray:
     # It refuses a single column, and one of zeros changes no distance.
     places = embedding.fit_transform(np.pad(numbers, [(0, 0), (0, 1)])).astype(float)
     return (places - places.mean(0)) / (2 * places.std(0) + 1e-9)
+
+
+def _as_wide_as(blank: Map, rows: Rows) -> Map:
+    """Variances fall only slowly, so they start at the rows' own, however small a group it is."""
+    for name in "gaussian", "salient":
+        if (part := getattr(blank, name)) is not None:
+            cells = np.ma.masked_invalid(rows.table[:, part.columns])
+            offsets = cells - np.ma.average(cells, 0, rows.weights)
+            variance = np.ma.average(offsets**2, 0, rows.weights).filled(1).clip(part.floor)
+            if getattr(part, "is_tied", False):
+                variance[:] = variance.mean()
+            return blank._replace(**{name: part._replace(variance=variance)})
+    return blank
 
 
 LAYOUTS: dict[str, Layout] = {"pca": principal_places, "tsne": neighbour_places}

@@ -126,12 +126,7 @@ class Grower(NamedTuple):
         count = min(most, int(sample.weights.sum() / (cost + FEWEST_ROWS)))
         if count < 2:
             return None
-        numbers, seed = start.as_numbers(self.blank, sample.table), int(rng.integers(2**31))
-        with warnings.catch_warnings():
-            # Rows with few distinct values simply start fewer children.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            guess = KMeans(count, n_init=3, random_state=seed)
-            labels = guess.fit_predict(numbers, sample_weight=sample.weights)
+        labels = _clusters(start.as_numbers(self.blank, sample.table), sample.weights, count, rng)
         model, best = start.first_mixture(self.blank, sheet, sample, labels, cost), None
         shortest = self._length(atlas.alone(sheet, parent), sample)
         while len(model.maps) > 1:
@@ -151,6 +146,18 @@ class Grower(NamedTuple):
         sizes = np.array([one.parameter_count() for one in model.maps])
         log_likelihood = em.expect(model, rows, self.workers).log_likelihood
         return message_length(log_likelihood, rows.weights.sum() * model.prior.proportions, sizes)
+
+
+def _clusters(
+    numbers: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """K-means, on rows put in an order that a change of units leaves alone."""
+    order = np.argsort(start.principal_places(numbers, weights)[:, 0], kind="stable")
+    guess = KMeans(count, n_init=3, random_state=int(rng.integers(2**31)))
+    with warnings.catch_warnings():
+        # Rows with few distinct values simply start fewer children.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return guess.fit(numbers[order], sample_weight=weights[order]).predict(numbers)
 
 
 def _depth(tree: Tree, at: int) -> int:

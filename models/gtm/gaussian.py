@@ -9,7 +9,7 @@ from wmm.models.arrays import Array
 from wmm.models.gtm.sheet import Sheet
 
 PRIOR_SQUARE = 0.05  # a variance's prior is one more residual whose square is this
-COOLING = 0.95  # the least share of a variance that one step keeps
+COOLING = 0.9  # the least share of a variance that one step keeps
 
 
 class Moments(NamedTuple):

@@ -13,7 +13,7 @@ from wmm.models.gtm.latent import Beliefs, Rows, exponentiate
 
 PIECE = 128  # rows; training forgets the step from each piece to the next
 PRIOR_STEPS = 4.0  # imagined steps from each node
-REACHES = (0.5, 1.0, 3.0, np.inf)  # of those steps, in grid spacings, in equal shares
+REACHES = {0.5: 0.35, 1.0: 0.45, 3.0: 0.17, np.inf: 0.03}  # in grid spacings, and their shares
 
 
 class Chain(NamedTuple):
@@ -101,5 +101,5 @@ def random_walk(nodes: np.ndarray) -> Chain:
     """The chain at its prior's mode, over the (nodes, 2) points of a grid."""
     squares = cdist(nodes, nodes, "sqeuclidean")
     kernels = [np.exp(-0.5 * squares / (squares[0, 1] * reach**2)) for reach in REACHES]
-    walk = np.mean([kernel / kernel.sum(1, keepdims=True) for kernel in kernels], axis=0)
+    walk = np.average([k / k.sum(1, keepdims=True) for k in kernels], 0, list(REACHES.values()))
     return Chain(walk, PRIOR_STEPS * walk)

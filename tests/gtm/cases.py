@@ -10,7 +10,7 @@ NOISES = ["spherical", "diagonal", "blocks", "salient", "discrete", "mixed", "mi
 
 
 def small_sheet(side=4):
-    return start.new_sheet(side, 3, 0.6, 0.3)
+    return start.new_sheet(side, 3, 0.6, 0.5)
 
 
 def table_and_blank(noise, sheet, rng, rows=150, gaps=0.0):

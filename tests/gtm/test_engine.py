@@ -29,7 +29,9 @@ def first_model(noise, prior="one map", seed=0, gaps=0.15, side=4):
     rows = atlas.unordered(table)
     if prior == "mixture":
         rows = rows._replace(weights=rng.uniform(0.2, 1, len(table)))
-        return start.first_mixture(blank, sheet, rows, np.arange(len(table)) % 3, cost=25), rows
+        # The third map is too small to pay its way.
+        labels = np.digitize(np.arange(len(table)), [70, 140])
+        return start.first_mixture(blank, sheet, rows, labels, cost=15), rows
     model = atlas.alone(sheet, start.first_map(blank, sheet, rows, start.principal_places))
     if prior == "chain":
         rows = rows._replace(starts=np.isin(np.arange(len(table)), [0, 40]))

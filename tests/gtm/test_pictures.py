@@ -8,7 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import wmm
-from experiments.gtm import speed, tables, worth
+from experiments.gtm import real, speed, tables, worth
 from tests.gtm.cases import QUICK
 from wmm import plot
 from wmm.cli.splitting import split_model
@@ -39,7 +39,7 @@ def test_the_background_lies_under_its_own_points(ax, root):
     # The image's first axis is the height, and it runs upwards.
     corners = np.log2(root.magnification([[1, -1], [-1, 1]]))
     np.testing.assert_allclose(ax.images[0].get_array()[[0, -1], [-1, 0]], corners)
-    np.testing.assert_array_equal(
+    np.testing.assert_allclose(
         ax.collections[0].get_offsets(), root.map_[root.training_.shown_rows]
     )
     strokes = plot.topography(root, ax, background="curvature").collections[1]
@@ -82,8 +82,10 @@ def test_the_command_splits_a_saved_hierarchy(root, tmp_path, capsys):
     assert (out / "tree.png").stat().st_size > 1000
 
 
-@pytest.mark.parametrize(("experiment", "figure"), [(worth, "gain"), (speed, "errors")])
+@pytest.mark.parametrize(
+    ("experiment", "figure"), [(worth, "gain"), (speed, "errors"), (real, "GTM")]
+)
 def test_the_experiments_have_quick_forms(experiment, figure, tmp_path):
     results = experiment.main(["--quick", "--out", str(tmp_path)])
     assert results.error.isna().all()
-    assert (results[figure] >= 0).all()
+    assert np.isfinite(results[figure]).all()

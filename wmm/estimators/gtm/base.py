@@ -65,7 +65,7 @@ class GridDensity(Density):
         *,
         basis_size: int | Literal["auto"] = "auto",
         basis_width: float = 0.6,
-        alpha: float = 0.3,
+        alpha: float = 0.5,
         noise: kinds.Noise = "auto",
         covariance: design.Covariance = "auto",
         saliency: bool = False,

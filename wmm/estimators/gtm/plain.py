@@ -45,7 +45,7 @@ class GTM(GridDensity):
         How `held_out_log_density_` forgets a fold: by a few more iterations ("quick"), which
         flatters a little, or from a new start ("refit"), which is safe and four times the work.
     max_iter, tol
-        EM stops after this many iterations, or when one gains less than `tol` nats a row.
+        EM stops after this many iterations, or when the last ten average under `tol` nats a row.
     scale
         Whether to standardise the Gaussian columns. Densities are in the table's units either way.
     max_time
