@@ -20,14 +20,15 @@ class Atlas(NamedTuple):
     """A density, whose maps are its clusters, and the map on which rows are placed."""
 
     model: em.Model
-    top: Map | None = None  # if it is not the model's only map
+    top: Map | None = None  # the model's first map, if not given
 
     def answer(self, rows: np.ndarray) -> Answer:
         sheet, parts = self.model.sheet, []
+        is_own = self.top is None and len(self.model.maps) == 1
         for chunk in em.chunks(unordered(rows)):
             beliefs = self.model.believe(chunk)
             by_map = beliefs.shares.reshape(len(chunk.table), len(self.model.maps), -1).sum(2)
-            latent = beliefs.shares @ sheet.nodes if self.top is None else self.locate(chunk.table)
+            latent = beliefs.shares @ sheet.nodes if is_own else self.locate(chunk.table)
             parts.append((beliefs.log_densities[:, None], by_map / by_map.sum(1)[:, None], latent))
         return Answer(*map(np.concatenate, zip(*parts, strict=True)))
 

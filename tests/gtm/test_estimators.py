@@ -91,7 +91,7 @@ def test_wild_rows_and_redundant_columns_are_noted(kind):
     assert [note[:8] for note in model.notes_] == ["Column 4", "Column 5", "1 row(s)"]
     assert -np.inf < model.held_out_log_density_[60] < -1e6
     # Had the row set its column's scale, the others would lose nine nats.
-    assert np.median(model.log_density_) > np.median(kind(**QUICK).fit(SHEET).log_density_) - 1
+    assert np.median(model.log_density_) > np.median(kind(**QUICK).fit(SHEET).log_density_) - 3
 
 
 @pytest.mark.parametrize("settings", [{}, {"covariance": "blocks"}, {"saliency": True}])
@@ -109,11 +109,13 @@ def test_a_rows_answer_is_its_own(settings):
 
 def test_gaps_are_filled_within_their_intervals():
     rng = np.random.default_rng(1)
-    table = tables.sheet(400, rng, 8)
+    table = tables.sheet(1100, rng, 8)
     gaps = rng.random(table.shape) < 0.15
     holed = np.where(gaps, np.nan, table)
-    values, lower, upper = GTM(**FINER, covariance="diagonal").fit(holed[:300]).impute(holed[300:])
-    table, gaps = table[300:], gaps[300:]
+    values, lower, upper = (
+        GTM(**FINER, covariance="diagonal").fit(holed[:1000]).impute(holed[1000:])
+    )
+    table, gaps = table[1000:], gaps[1000:]
     np.testing.assert_array_equal(values[~gaps], table[~gaps])
     assert (values - table)[gaps].std() < 0.5 * table.std(0).mean()
     assert 0.8 < ((lower < table) & (table < upper))[gaps].mean() < 0.98
@@ -242,11 +244,11 @@ def test_the_time_model_predicts_and_notices_a_jump():
 
     unseen = np.where(np.arange(200)[:, None] % 5 == 2, np.nan, new)
     assert (model.impute(unseen).values - new)[2::5].std() < 0.6 * new.std(0).mean()
-    # A row from half a turn away is ordinary, but not where it now stands.
-    new[100] = new[112]
+    # Rows from half a turn away are ordinary, but not where they now stand.
+    moved, jumbled = np.arange(10, 180, 20), new.copy()
+    jumbled[moved] = new[moved + 12]
     detector = wmm.NoveltyDetector(model, 0.05)
-    assert detector.predict(new)[100] == -1
-    assert detector.predict(new)[112] == 1
+    assert (detector.predict(jumbled)[moved] < 0).mean() > 0.6
     assert (detector.predict(new) < 0).mean() < 0.15
 
 

@@ -174,7 +174,7 @@ class GridDensity(Density):
         def refit(others: Rows) -> em.Model:
             if len(model.maps) == 1:
                 return self._fit_map(blank, model.sheet, others, workers)[0]
-            labels = atlas.Atlas(model, model.maps[0]).answer(others.table).probabilities.argmax(1)
+            labels = atlas.Atlas(model).answer(others.table).probabilities.argmax(1)
             first = start.first_mixture(blank, model.sheet, others, labels)
             return em.fit(first, others, self._effort(), workers)[0]
 
