@@ -67,9 +67,6 @@ def main(arguments: Sequence[str] | None = None) -> pd.DataFrame:
     for dataset in (data.load(name, options.data) for name in names if name in wanted):
         dataset = dataset.sample(runner.QUICK_ROWS) if options.quick else dataset
         add(dataset.title, "defaults", partial(_measure, dataset, GTM(random_state=0)))
-        if not options.quick:
-            model = GTM(init="tsne", random_state=0)
-            add(dataset.title, "init=tsne", partial(_measure, dataset, model))
         for grid, basis in SIZES if find_spec("ugtm") and not options.quick else ():
             setting = f"grid {grid}, basis {basis}"
             add(dataset.title, setting, partial(against_ugtm, dataset, grid, basis))

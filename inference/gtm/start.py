@@ -1,12 +1,10 @@
 """Where EM starts: a sheet, and a map that lays the rows out by their principal components."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
-from sklearn.manifold import TSNE
 from sklearn.utils.extmath import randomized_svd
 
 from wmm.inference.generation import in_batches
@@ -25,9 +23,6 @@ LEAST_VARIANCE = 1e-6
 BLUR = 0.3  # of a row's place on the map at the start
 SETTLING = 4  # M steps from there, for Newton's method
 MOST_ROWS = 4096  # that the start looks at
-
-Layout = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""Takes `as_numbers` of some rows and their weights, and gives each a place on the sheet."""
 
 _features = compiled(Basis.features)
 
@@ -82,13 +77,14 @@ def blank_map(design: Design, sheet: Sheet) -> Map:
     return blank
 
 
-def first_map(blank: Map, sheet: Sheet, rows: Rows, layout: Layout) -> Map:
-    """The map that best fits the rows if each lies near its place in the `layout`.
+def first_map(blank: Map, sheet: Sheet, rows: Rows) -> Map:
+    """The map that best fits the rows if each lies near its `principal_places`.
 
     This needs only an M step, so it serves every noise, and tables with gaps.
     """
     rows = rows.take(slice(None, None, -(-len(rows.table) // MOST_ROWS)))
-    squares = cdist(layout(as_numbers(blank, rows.table), rows.weights), sheet.nodes, "sqeuclidean")
+    places = principal_places(as_numbers(blank, rows.table), rows.weights)
+    squares = cdist(places, sheet.nodes, "sqeuclidean")
     blur = max(BLUR, 0.5 * float(np.linalg.norm(sheet.nodes[1] - sheet.nodes[0])))
     shares = softmax(-0.5 * squares / blur**2, axis=1) * rows.weights[:, None]
     one = _as_wide_as(blank, rows)
@@ -104,7 +100,7 @@ def first_mixture(
 ) -> em.Model:
     """A `first_map` for the rows of each label, under a prior with this `cost` for a map."""
     groups = [rows.take(labels == label) for label in np.unique(labels)]
-    maps = tuple(first_map(blank, sheet, own, principal_places) for own in groups)
+    maps = tuple(first_map(blank, sheet, own) for own in groups)
     sizes = np.array([own.weights.sum() for own in groups])
     return em.Model(sheet, maps, Independent(sizes / sizes.sum(), cost))
 
@@ -134,15 +130,6 @@ def principal_places(numbers: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.pad(places, [(0, 0), (0, 2 - len(axes))])
 
 
-def neighbour_places(numbers: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """A short run of t-SNE from the principal components, which lays groups apart: (rows, 2)."""
-    first = 1e-4 * principal_places(numbers, weights)
-    embedding = TSNE(perplexity=min(30, len(numbers) / 3), max_iter=300, init=first, random_state=0)
-    # It refuses a single column, and one of zeros changes no distance.
-    places = embedding.fit_transform(np.pad(numbers, [(0, 0), (0, 1)])).astype(float)
-    return (places - places.mean(0)) / (2 * places.std(0) + 1e-9)
-
-
 def _as_wide_as(blank: Map, rows: Rows) -> Map:
     """Variances fall only slowly, so they start at the rows' own, however small a group it is."""
     for name in "gaussian", "salient":
@@ -154,6 +141,3 @@ def _as_wide_as(blank: Map, rows: Rows) -> Map:
                 variance[:] = variance.mean()
             return blank._replace(**{name: part._replace(variance=variance)})
     return blank
-
-
-LAYOUTS: dict[str, Layout] = {"pca": principal_places, "tsne": neighbour_places}

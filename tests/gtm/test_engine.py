@@ -32,7 +32,7 @@ def first_model(noise, prior="one map", seed=0, gaps=0.15, side=4):
         # The third map is too small to pay its way.
         labels = np.digitize(np.arange(len(table)), [70, 140])
         return start.first_mixture(blank, sheet, rows, labels, cost=15), rows
-    model = atlas.alone(sheet, start.first_map(blank, sheet, rows, start.principal_places))
+    model = atlas.alone(sheet, start.first_map(blank, sheet, rows))
     if prior == "chain":
         rows = rows._replace(starts=np.isin(np.arange(len(table)), [0, 40]))
         model = model._replace(prior=markov.random_walk(sheet.nodes))

@@ -129,13 +129,6 @@ def test_held_out_densities_bracket_those_of_new_rows():
     assert safe.held_out_log_density_.mean() < new + 0.3
 
 
-def test_a_tsne_start_keeps_groups_apart():
-    table, truth = tables.sheets(90, np.random.default_rng(0), 3)
-    model = GTM(**QUICK, init="tsne").fit(table)
-    assert not np.allclose(model.map_, GTM(**QUICK).fit(table).map_, atol=0.1)
-    assert (pd.Series(truth).groupby(list(model.modes(table).T)).nunique() == 1).all()
-
-
 def test_types_choose_the_noise_and_words_come_back():
     frame = MIXED.assign(kind_0=MIXED.kind_0.astype(str), flag_0=MIXED.flag_0.astype("boolean"))
     frame.loc[:39, "kind_0"], frame.loc[:9, "flag_0"] = "?", pd.NA

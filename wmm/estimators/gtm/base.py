@@ -69,7 +69,6 @@ class GridDensity(Density):
         noise: kinds.Noise = "auto",
         covariance: design.Covariance = "auto",
         saliency: bool = False,
-        init: Literal["pca", "tsne"] = "pca",
         held_out: Literal["quick", "refit"] = "quick",
         max_iter: int = 500,
         tol: float = 3e-4,
@@ -85,7 +84,6 @@ class GridDensity(Density):
         self.noise = noise
         self.covariance = covariance
         self.saliency = saliency
-        self.init = init
         self.held_out = held_out
         self.max_iter = max_iter
         self.tol = tol
@@ -108,7 +106,6 @@ class GridDensity(Density):
                 raise ValueError(f"{name} must be a number from 1e-6 to 1e6, not {value!r}.")
         checks.check_count("max_iter", self.max_iter)
         checks.check_positive("tol", self.tol, 0)
-        checks.check_choice("init", self.init, list(start.LAYOUTS))
         checks.check_choice("held_out", self.held_out, ("quick", "refit"))
         kinds.check_noise(self.noise)
         design.check_covariance(self.covariance, self.saliency)
@@ -166,7 +163,7 @@ class GridDensity(Density):
     def _fit_map(
         self, blank: Map, sheet: Sheet, rows: Rows, workers: Workers
     ) -> tuple[em.Model, em.History]:
-        first = start.first_map(blank, sheet, rows, start.LAYOUTS[self.init])
+        first = start.first_map(blank, sheet, rows)
         model = em.Model(sheet, (first,), self._first_prior(sheet))
         return em.fit(model, rows, self._effort(), workers)
 

@@ -83,7 +83,6 @@ class HierarchicalGTM(GridDensity):
         noise: kinds.Noise = "auto",
         covariance: design.Covariance = "auto",
         saliency: bool = False,
-        init: Literal["pca", "tsne"] = "pca",
         held_out: Literal["quick", "refit"] = "quick",
         max_iter: int = 500,
         tol: float = 3e-4,
@@ -100,7 +99,6 @@ class HierarchicalGTM(GridDensity):
             noise=noise,
             covariance=covariance,
             saliency=saliency,
-            init=init,
             held_out=held_out,
             max_iter=max_iter,
             tol=tol,
@@ -178,7 +176,7 @@ class HierarchicalGTM(GridDensity):
             tree.shape,
             leaves[by_size],
             answer.probabilities[:, by_size],
-            Source(prepared.original, prepared.order, prepared.places, grower.blank),
+            Source(prepared.original.copy(), prepared.order, prepared.places, grower.blank),
         )
         return fitted, training_with_density(prepared, answer, held_out)
 

@@ -39,8 +39,6 @@ class GTM(GridDensity):
         columns, or "blocks" to find the groups. "auto" is spherical, or diagonal with `saliency`.
     saliency
         Whether to fit the probability that each column follows the map.
-    init
-        Whether the rows are first laid out by "pca", or by "tsne", which is slower.
     held_out
         How `held_out_log_density_` forgets a fold: by a few more iterations ("quick"), which
         flatters a little, or from a new start ("refit"), which is safe and four times the work.
