@@ -136,7 +136,7 @@ def _as_wide_as(blank: Map, rows: Rows) -> Map:
         if (part := getattr(blank, name)) is not None:
             cells = np.ma.masked_invalid(rows.table[:, part.columns])
             offsets = cells - np.ma.average(cells, 0, rows.weights)
-            variance = np.ma.average(offsets**2, 0, rows.weights).filled(1).clip(part.floor)
+            variance = np.ma.filled(np.ma.average(offsets**2, 0, rows.weights), 1).clip(part.floor)
             if getattr(part, "is_tied", False):
                 variance[:] = variance.mean()
             return blank._replace(**{name: part._replace(variance=variance)})

@@ -221,6 +221,14 @@ def test_a_loaded_hierarchy_splits_where_the_user_points(tmp_path):
             model.split(node, places)
 
 
+def test_a_hierarchy_of_mixed_columns_splits_and_has_a_geometry():
+    model = HierarchicalGTM(**QUICK, max_depth=0).fit(MIXED)
+    before = model.score(MIXED)
+    assert model.split(0, [[-0.5, 0], [0.5, 0]]).score(MIXED) > before + 0.1
+    assert not np.allclose(model.magnification(node=1), model.magnification(node=2), rtol=0.1)
+    assert set(model.decode(model.sample(200)[0]).kind_0) == set("abcd")
+
+
 def test_the_time_model_predicts_and_notices_a_jump():
     table = tables.orbit(700, np.random.default_rng(0))
     model = TemporalGTM(**SETTLED).fit(table[:500], lengths=[200, 300])
