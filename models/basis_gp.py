@@ -12,8 +12,8 @@ import jax.numpy as jnp
 from jax.scipy.linalg import block_diag
 
 from wmm.models.arrays import Array
-from wmm.models.exact_gp import scale_gradient
-from wmm.models.kernels import Kernel, bumps, bumps_pullback
+from wmm.models.exact_gp import kernel_gradient, scale_gradient
+from wmm.models.kernels import Kernel, bumps, bumps_pullback, steepness
 from wmm.models.linalg import inverse_root, log_diagonal
 from wmm.models.warp import Warp
 
@@ -23,6 +23,7 @@ class Basis(NamedTuple):
 
     centres: Array  # (basis, latent)
     whitener: Array  # (basis, basis)
+    smoothness: Array | None = None  # of the bumps, as in the kernel
 
 
 class Regression(NamedTuple):
@@ -41,7 +42,7 @@ def amplitudes(kernel: Kernel, basis: Basis) -> Array:
 
 def unit_features(basis: Basis, points: Array) -> tuple[Array, Array]:
     """φ(x) for unit kernel weights (rows, features), and the share of the RBF kernel it misses."""
-    white = bumps(points, basis.centres) @ basis.whitener
+    white = bumps(points, basis.centres, basis.smoothness) @ basis.whitener
     missed = jnp.maximum(1 - (white**2).sum(1), 0)
     return jnp.column_stack([white, points, jnp.ones(len(points))]), missed
 
@@ -82,13 +83,12 @@ def _with_gradient(
     by_variance = 0.5 * precision * (expected_errors / variance - columns)
     by_unit = precision[:, None] * (residual @ mean.T - columns * doubt)
     by_white = by_unit[:, :size] - 2 * kernel.rbf * by_variance[:, None] * unit[:, :size]
-    by_bumps = (by_white @ basis.whitener.T) * bumps(points, basis.centres)
-    by_points = bumps_pullback(by_bumps, points, basis.centres) + by_unit[:, size:-1]
+    pulls = (by_white @ basis.whitener.T) * steepness(points, basis.centres, basis.smoothness)
+    by_points = bumps_pullback(pulls, points, basis.centres) + by_unit[:, size:-1]
     by_weight = (fitted.mean**2).sum(1) + columns * ((fitted.root**2).sum(1) - 1)
     by_weight /= 2 * jnp.maximum(amplitude**2, 1e-30)
-    by_kernel = Kernel(
-        by_weight[:size].sum() + by_variance @ missed, by_weight[size:-1].sum(), by_weight[-1]
-    )
+    by_rbf = by_weight[:size].sum() + by_variance @ missed
+    by_kernel = kernel_gradient(kernel, by_rbf, by_weight[size:-1].sum(), by_weight[-1])
     return value, (by_kernel, by_variance.sum(), by_points, -precision[:, None] * residual)
 
 
@@ -104,11 +104,16 @@ def weight_posterior(
     return regress(amplitudes(kernel, basis), weighted.T @ unit, weighted.T @ outputs)
 
 
+def to_features(kernel: Kernel, basis: Basis) -> Array:
+    """T with φ(x) = ψ(x) T, where ψ is `warp.raw_features`."""
+    latent = basis.centres.shape[1]
+    return block_diag(basis.whitener, jnp.eye(latent + 1)) * amplitudes(kernel, basis)
+
+
 def given_weights(kernel: Kernel, noise: Array, basis: Basis, weights: Array) -> Warp:
     """The warp when W is known."""
-    latent = basis.centres.shape[1]
-    to_features = block_diag(basis.whitener, jnp.eye(latent + 1)) * amplitudes(kernel, basis)
-    return Warp(kernel, noise, basis.centres, to_features @ weights, to_features)
+    change = to_features(kernel, basis)
+    return Warp(kernel, noise, basis.centres, change @ weights, change)
 
 
 def averaged(kernel: Kernel, noise: Array, basis: Basis, fitted: Regression) -> Warp:

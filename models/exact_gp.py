@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from wmm.models.arrays import Array
-from wmm.models.kernels import Kernel, bumps, bumps_pullback
+from wmm.models.kernels import Kernel, bumps, bumps_pullback, steepness
 from wmm.models.linalg import inverse_root, log_diagonal, times_transpose
 from wmm.models.warp import Warp
 
@@ -38,11 +38,17 @@ def _with_gradient(
     value -= 0.5 * ((outputs.T @ root) ** 2).sum()
 
     by_gram = 0.5 * (solved @ solved.T - columns * inverse) * mask[:, None]
-    by_bumps = by_gram * bumps(points, points)
+    by_bumps = by_gram * bumps(points, points, kernel.smoothness)
+    pulls = by_gram * steepness(points, points, kernel.smoothness)
     along = by_gram @ points
-    by_points = 2 * (kernel.rbf * bumps_pullback(by_bumps, points, points) + kernel.linear * along)
-    by_kernel = Kernel(by_bumps.sum(), (along * points).sum(), by_gram.sum())
+    by_points = 2 * (kernel.rbf * bumps_pullback(pulls, points, points) + kernel.linear * along)
+    by_kernel = kernel_gradient(kernel, by_bumps.sum(), (along * points).sum(), by_gram.sum())
     return value, (by_kernel, jnp.trace(by_gram), by_points, -solved)
+
+
+def kernel_gradient(kernel: Kernel, rbf: Array, linear: Array, bias: Array) -> Kernel:
+    """A gradient of the kernel's own form. The smoothness is never learnt."""
+    return Kernel(rbf, linear, bias, jax.tree.map(jnp.zeros_like, kernel.smoothness))
 
 
 def scale_gradient(gradient: tuple, cotangent: Array) -> tuple:

@@ -1,4 +1,8 @@
-"""The covariance of the warp: k(x, x') = a exp(−|x − x'|²/2) + b x·x' + c."""
+"""The covariance of the warp: k(x, x') = a κ(|x − x'|) + b x·x' + c.
+
+The bump κ(r) is exp(−r²/2), or Matérn's for a smoothness ν of 3/2 or 5/2:
+(1 + s + (ν − 3/2) s²/3) exp(−s), with s = √(2ν) r.
+"""
 
 from typing import NamedTuple
 
@@ -13,24 +17,51 @@ class Kernel(NamedTuple):
     rbf: Array
     linear: Array
     bias: Array
+    smoothness: Array | None = None  # Matérn's ν; None for the Gaussian bump
 
     def gram(self, left: Array, right: Array) -> Array:
         """k between each of (m, latent) and (n, latent) points: (m, n)."""
-        return self.rbf * bumps(left, right) + self.linear * left @ right.T + self.bias
+        curved = self.rbf * bumps(left, right, self.smoothness)
+        return curved + self.linear * left @ right.T + self.bias
 
     def diagonal(self, points: Array) -> Array:
         """k(x, x) at (n, latent) points."""
         return self.rbf + self.linear * (points**2).sum(-1) + self.bias
 
+    def slope_variance(self) -> Array:
+        """∂²k/∂x∂x' at x = x', along any one axis: the prior variance of the warp's slope."""
+        origin = jnp.zeros((1, 1))
+        return self.rbf * steepness(origin, origin, self.smoothness)[0, 0] + self.linear
 
-def bumps(points: Array, centres: Array) -> Array:
-    """exp(−|x − z|²/2) between (n, latent) points and (m, latent) centres: (n, m)."""
-    # A sum over the short latent axis, unrolled, fuses into one vectorised loop.
-    squares = sum((x[:, None] - z) ** 2 for x, z in zip(points.T, centres.T, strict=True))
-    return jnp.exp(-0.5 * squares)
+
+def bumps(points: Array, centres: Array, smoothness: Array | None = None) -> Array:
+    """κ(|x − z|) between (n, latent) points and (m, latent) centres: (n, m)."""
+    squares = _squared_distances(points, centres)
+    if smoothness is None:
+        return jnp.exp(-0.5 * squares)
+    reach, bend = _matern(squares, smoothness)
+    return (1 + reach + bend * reach**2) * jnp.exp(-reach)
+
+
+def steepness(points: Array, centres: Array, smoothness: Array | None = None) -> Array:
+    """−κ'(r)/r, which times z − x is a bump's gradient: (n, m). A Gaussian bump is its own."""
+    if smoothness is None:
+        return bumps(points, centres)
+    reach, bend = _matern(_squared_distances(points, centres), smoothness)
+    return 2 * smoothness * (1 - 2 * bend + bend * reach) * jnp.exp(-reach)
 
 
 def bumps_pullback(weighted: Array, points: Array, centres: Array) -> Array:
-    """∂/∂points of Σ G ∘ bumps(points, centres), given ``weighted`` = G ∘ bumps."""
+    """∂/∂points of Σ G ∘ bumps(points, centres), given ``weighted`` = G ∘ steepness."""
     moments = weighted @ jnp.column_stack([centres, jnp.ones(len(centres))])
     return moments[:, :-1] - moments[:, -1:] * points
+
+
+def _squared_distances(points: Array, centres: Array) -> Array:
+    # A sum over the short latent axis, unrolled, fuses into one vectorised loop.
+    return sum((x[:, None] - z) ** 2 for x, z in zip(points.T, centres.T, strict=True))
+
+
+def _matern(squares: Array, smoothness: Array) -> tuple[Array, Array]:
+    # The root has no derivative at zero, although the bump has.
+    return jnp.sqrt(2 * smoothness * squares + 1e-30), (smoothness - 1.5) / 3
