@@ -4,10 +4,12 @@ The global factors q(W) and q(π, μ, R) are conjugate, so they are held as expe
 statistics. Each step draws a minibatch's (x, z) from their posterior under the global factors, and
 moves the statistics towards the minibatch's: a natural gradient step (Hoffman and Blei's structured
 stochastic variational inference). The noise takes an EM step beside them; the other
-hyperparameters and the inducing points stay where a chain on a subsample left them.
+hyperparameters and the inducing points stay where a fit to a subsample left them.
+
+A missing cell (NaN) is one more local unknown of its row.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -15,20 +17,38 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from wmm.inference.answers import Locator
 from wmm.inference.chain import Chain
+from wmm.inference.generation import PICKS, complete
 from wmm.inference.gibbs import choose
-from wmm.inference.predictive import Predictor, freeze, predict, predictor, student_mixture
+from wmm.inference.predictive import (
+    Predictor,
+    StudentMixture,
+    freeze,
+    predict,
+    predictor,
+    student_mixture,
+)
 from wmm.inference.runtime import compiled, pad
 from wmm.inference.workers import Workers
 from wmm.models import basis_gp, normal_wishart
 from wmm.models.arrays import Array
-from wmm.models.joint import Position, Target, mixture_points
+from wmm.models.basis_gp import Basis
+from wmm.models.joint import Target
 from wmm.models.normal_wishart import Statistics
-from wmm.models.priors import constrain
+from wmm.models.warp import Warp
 
 STEPS = 60
 SHARD = 1024  # rows in one task
 SHARDS = 2  # tasks in one minibatch
+
+
+class Fixed(NamedTuple):
+    """What the steps leave alone."""
+
+    basis: Basis | None  # None without a warp
+    noise_floor: Array  # (columns,)
+    locator: Locator | None = None  # gives the latent points, if they are not to be drawn
 
 
 class Moments(NamedTuple):
@@ -43,33 +63,50 @@ class Moments(NamedTuple):
 def refine(
     chain: Chain, table: np.ndarray, slots: int, workers: Workers, rng: np.random.Generator
 ) -> tuple[Predictor, bool]:
-    """The variational posterior for all of `table`, from a chain on its first rows.
-
-    Returns it as one predictor, and whether all the steps fitted in the time budget.
-    """
+    """The mixture's variational posterior for all of `table`, from a chain on its first rows."""
+    target, standard = chain.target, chain.state.position.standard
     frozen = None if chain.latent_dim is None else freeze(chain.latent_dim, rng)
-    draw, standard = (
-        predictor(chain.target, chain.state, frozen, slots=slots),
-        chain.state.position.standard,
+    draw = predictor(target, chain.state, frozen, slots=slots)
+    latent_prior = partial(_mixture_given, target, standard, float(len(table)))
+    return take_steps(
+        draw, Fixed(target.basis, target.prior.noise_floor), latent_prior, table, workers, rng
     )
+
+
+def take_steps(
+    draw: Predictor,
+    fixed: Fixed,
+    latent_prior: Callable[[Statistics], StudentMixture],
+    table: np.ndarray,
+    workers: Workers,
+    rng: np.random.Generator,
+) -> tuple[Predictor, bool]:
+    """Carry `draw` to all of `table`. `latent_prior` is given the statistics of an average row.
+
+    Returns the posterior as one predictor, and whether all the steps fitted in the time budget.
+    """
     batches, moments = _minibatches(table, rng), None
     for step in range(STEPS):
         workers.report("Variational steps", 0.8 + 0.1 * step / STEPS)
         jobs = [(next(batches), shard_rng) for shard_rng in rng.spawn(SHARDS)]
-        shards = workers.map(partial(_local_step, chain.target, standard, draw), jobs)
+        shards = workers.map(partial(_local_step, fixed, draw), jobs)
         fresh = jax.tree.map(lambda *parts: np.mean(parts, axis=0), *shards)
         # Large steps first leave the subsample behind; the second half is a plain average.
         rate = 1 / max(2, step - STEPS // 2 + 2)
         moments = jax.tree.map(
             lambda old, new, r=rate: old + r * (new - old), moments or fresh, fresh
         )
-        draw = _global_step(chain.target, standard, draw, moments, float(len(table)))
+        draw = draw._replace(mixture=latent_prior(moments.clusters))
+        if draw.warped is not None and fixed.basis is not None:
+            floor = np.max(fixed.noise_floor / draw.warped.column_scale**2)
+            warp = _warp_given(draw.warped.warp, fixed.basis, floor, moments, float(len(table)))
+            draw = draw._replace(warped=draw.warped._replace(warp=warp))
         if workers.spent() > 0.8:
             break
-    if draw.warped is not None and chain.latent_dim is not None:
+    if draw.warped is not None:
         anchors = draw.warped.anchors
         moved = predict(draw, np.asarray(anchors.outputs * draw.warped.column_scale)).latent
-        quick = freeze(chain.latent_dim, rng, quick=True)
+        quick = freeze(moved.shape[1], rng, quick=True)
         draw = draw._replace(
             warped=draw.warped._replace(anchors=anchors._replace(points=moved), frozen=quick)
         )
@@ -84,50 +121,64 @@ def _minibatches(table: np.ndarray, rng: np.random.Generator) -> Iterator[np.nda
 
 
 def _local_step(
-    target: Target, standard: Array, draw: Predictor, job: tuple[np.ndarray, np.random.Generator]
+    fixed: Fixed, draw: Predictor, job: tuple[np.ndarray, np.random.Generator]
 ) -> Moments:
     rows, rng = job
     if draw.warped is not None:
         frozen = freeze(draw.warped.anchors.points.shape[1], rng)
         draw = draw._replace(warped=draw.warped._replace(frozen=frozen))
-    points = np.asarray(predict(draw, rows, rng.random((len(rows), 1))).drawn[:, 0])
-    batch = target._replace(table=pad(rows, SHARD), mask=pad(np.ones(len(rows)), SHARD))
-    position = Position(standard, None if draw.warped is None else pad(points, SHARD))
-    return _measure(batch, position, draw, rng.random(SHARD))
+    points = _draw_points(draw, rows, rng) if fixed.locator is None else fixed.locator.locate(rows)
+    batch = (pad(part, SHARD) for part in (rows, points, np.ones(len(rows))))
+    return _measure(fixed._replace(locator=None), draw, *batch, rng.random(SHARD))
+
+
+def _draw_points(draw: Predictor, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """x | y. Without a warp that is the row itself, with its gaps drawn."""
+    uniform = rng.random((len(rows), 1))
+    if draw.warped is not None:
+        return np.asarray(predict(draw, rows, uniform).drawn[:, 0])
+    points, wanting = rows.copy(), np.isnan(rows).any(1)
+    if wanting.any():
+        picks = (PICKS * uniform[wanting, 0]).astype(int)
+        points[wanting] = complete(draw, rows[wanting], rng)[np.arange(len(picks)), picks]
+    return points
 
 
 @compiled
-def _measure(batch: Target, position: Position, draw: Predictor, uniform: np.ndarray) -> Moments:
-    points, blur = mixture_points(batch, position)
-    weights, terms = batch.mask / batch.mask.sum(), draw.mixture.log_terms(points)
+def _measure(
+    fixed: Fixed, draw: Predictor, rows: Array, points: Array, mask: Array, uniform: Array
+) -> Moments:
+    blur = fixed.noise_floor if draw.warped is None else jnp.zeros(points.shape[1])
+    weights, terms = mask / mask.sum(), draw.mixture.log_terms(points)
     membership = jax.nn.one_hot(choose(terms, jnp.asarray(uniform)), terms.shape[1])
     clusters = normal_wishart.statistics(points, membership * weights[:, None], blur)
-    if draw.warped is None or batch.basis is None:
+    if draw.warped is None or fixed.basis is None:
         return Moments(clusters)
-    warp, outputs = draw.warped.warp, batch.table / draw.warped.column_scale
-    unit, missed = basis_gp.unit_features(batch.basis, points)
-    variance = warp.noise + warp.kernel.rbf * missed
-    errors = ((outputs - warp.moments(points)[0]) ** 2).mean(1)
-    # The fixed point of ∂/∂σ² Σ log N(y; mean, σ² + missed) = 0.
-    noise = warp.noise * (weights @ (errors / variance**2)) / (weights @ (1 / variance))
+    warp, gaps = draw.warped.warp, jnp.isnan(rows)
+    unit, missed = basis_gp.unit_features(fixed.basis, points)
+    variance, mean = warp.noise + warp.kernel.rbf * missed, warp.moments(points)[0]
+    # The statistics are linear in y, so a gap's expected value stands for it exactly.
+    outputs = jnp.where(gaps, mean, rows / draw.warped.column_scale)
+    errors, counts = ((outputs - mean) ** 2).sum(1), (~gaps).sum(1)
+    # The fixed point of ∂/∂σ² Σ log N(y; mean, σ² + missed) = 0, over the seen cells.
+    noise = warp.noise * (weights @ (errors / variance**2)) / (weights @ (counts / variance))
     weighted = unit * (weights / variance)[:, None]
     return Moments(clusters, weighted.T @ unit, weighted.T @ outputs, noise)
 
 
 @compiled
-def _global_step(
-    target: Target, standard: Array, draw: Predictor, moments: Moments, rows: float
-) -> Predictor:
+def _mixture_given(
+    target: Target, standard: Array, rows: float, clusters: Statistics
+) -> StudentMixture:
     # A component that is expected to hold less than one row has died.
-    alive = rows * (rows * moments.clusters.size >= 1)
-    seen = jax.tree.map(lambda part: (alive * part.T).T, moments.clusters)
-    mixture = student_mixture(target, standard, seen)
-    if draw.warped is None or target.basis is None:
-        return Predictor(mixture, None)
+    alive = rows * (rows * clusters.size >= 1)
+    seen = jax.tree.map(lambda part: (alive * part.T).T, clusters)
+    return student_mixture(target, standard, seen)
+
+
+@compiled
+def _warp_given(warp: Warp, basis: Basis, floor: Array, moments: Moments, rows: float) -> Warp:
     assert moments.gram is not None and moments.cross is not None and moments.noise is not None
-    hypers = constrain(target.prior, standard)
-    noise = jnp.maximum(moments.noise, jnp.max(target.prior.noise_floor / hypers.column_scale**2))
-    amplitude = basis_gp.amplitudes(hypers.kernel, target.basis)
+    amplitude = basis_gp.amplitudes(warp.kernel, basis)
     fitted = basis_gp.regress(amplitude, rows * moments.gram, rows * moments.cross)
-    warp = basis_gp.averaged(hypers.kernel, noise, target.basis, fitted)
-    return Predictor(mixture, draw.warped._replace(warp=warp))
+    return basis_gp.averaged(warp.kernel, jnp.maximum(moments.noise, floor), basis, fitted)
