@@ -6,11 +6,13 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra, minimum_spanning_tree
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist, pdist, squareform
+from sklearn.manifold import TSNE
 
 from wmm.inference.partitions import evenly
 
 NEIGHBOURS = 7
 LANDMARKS = 40
+MOST_TSNE_DIM = 3
 GAP = 2.0  # length scales between pieces, so that the warp can place each where it belongs
 
 
@@ -47,6 +49,16 @@ def unroll(table: np.ndarray, latent_dim: int) -> np.ndarray:
         whole = paths(0.5)
     gentle, torn = (_scale(lengths, landmarks, latent_dim) for lengths in (whole, paths(0.1)))
     return torn if tangle(torn) < 0.6 * tangle(gentle) else gentle
+
+
+def keep_neighbours(table: np.ndarray, latent_dim: int) -> np.ndarray:
+    """A rough t-SNE layout (rows, latent), which parts the groups that Isomap would overlay."""
+    start = principal_components(table, latent_dim)
+    if len(table) <= 2 * NEIGHBOURS or not start.any():
+        return start
+    perplexity, start = min(30, len(table) / 4), 1e-4 * start / start[:, 0].std()
+    layout = TSNE(latent_dim, perplexity=perplexity, max_iter=350, init=start, angle=0.8)
+    return layout.fit_transform(table).astype(float)
 
 
 def _scale(lengths: np.ndarray, landmarks: np.ndarray, latent_dim: int) -> np.ndarray:

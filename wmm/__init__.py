@@ -11,7 +11,10 @@ if TYPE_CHECKING:
     from wmm.comparison import compare
     from wmm.diagnostics import Diagnostics
     from wmm.estimators.base import load
+    from wmm.estimators.gplvm import GPLVM, BayesianGPLVM
+    from wmm.estimators.neuroscale import NeuroScale
     from wmm.estimators.novelty import NoveltyDetector
+    from wmm.estimators.ppca import PPCA
     from wmm.estimators.warped_mixture import WarpedMixture
     from wmm.evaluation import evaluate
     from wmm.inference.workers import parallel
@@ -19,8 +22,12 @@ if TYPE_CHECKING:
     from wmm.prior import sample_prior
 
 __all__ = [
+    "GPLVM",
+    "PPCA",
+    "BayesianGPLVM",
     "Diagnostics",
     "LogNormal",
+    "NeuroScale",
     "NoveltyDetector",
     "Priors",
     "WarpedMixture",
@@ -36,8 +43,12 @@ __all__ = [
 ]
 
 _HOMES = {
+    "BayesianGPLVM": "estimators.gplvm",
     "Diagnostics": "diagnostics",
+    "GPLVM": "estimators.gplvm",
     "LogNormal": "models",
+    "NeuroScale": "estimators.neuroscale",
+    "PPCA": "estimators.ppca",
     "NoveltyDetector": "estimators.novelty",
     "Priors": "models",
     "WarpedMixture": "estimators.warped_mixture",

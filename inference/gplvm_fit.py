@@ -1,0 +1,204 @@
+"""Optimising a GP-LVM on rows that are all held at once: race the starts, then climb on."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy.special import logit
+
+from wmm.inference import constraints, inducing, layout
+from wmm.inference.ascent import ROUND, Climb, ascend
+from wmm.inference.constraints import Inputs, Mapping, Weights
+from wmm.inference.runtime import compiled, pad, padded_size
+from wmm.inference.workers import Workers
+from wmm.models import gplvm
+from wmm.models.arrays import Array
+from wmm.models.bound import Cells
+from wmm.models.gplvm import Setting, Unknowns, Values
+from wmm.models.kernels import Kernel
+from wmm.models.mappings import Neighbours, tearing
+
+STARTS: dict[str, Callable[[np.ndarray, int], np.ndarray]] = {
+    "pca": layout.principal_components,
+    "isomap": layout.unroll,
+    "tsne": layout.keep_neighbours,
+}
+_OFF, _ON = np.array(1e-30), np.array(1.0)  # the root of an exact zero has no gradient
+KERNELS = {
+    "rbf": Kernel(_ON, _OFF, _OFF),
+    "matern32": Kernel(_ON, _OFF, _OFF, np.array(1.5)),
+    "matern52": Kernel(_ON, _OFF, _OFF, np.array(2.5)),
+    "linear": Kernel(_OFF, _ON, _OFF),
+}
+LEAST_ROWS = 64  # to which small tables are padded, so that they share their compilations
+REACH, NOISE, BLUR = 2.0, 0.1, 0.003  # at the start: |stretch|, σ² and the variances of q(u)
+TOLERANCE = 1e-5  # nats a cell that an iteration must gain
+TEAR_COST = 0.03  # of a tear, against a residual of the same length
+
+
+@dataclass(frozen=True)
+class Options:
+    """The model that the user asked for, and how long to work on it."""
+
+    latent_dim: int
+    kernel: str
+    starts: tuple[str, ...]
+    basis_size: int  # zero for the exact GP
+    max_iter: int
+    joint_rows: int  # how many of the table's first rows are optimised together
+    is_bayesian: bool = False
+    constraint: constraints.Kind | None = None
+    stiffness: float = 1.0
+
+
+class Account(NamedTuple):
+    """What the optimiser did."""
+
+    objective: float  # the log likelihood or its bound, without a back constraint's penalties
+    start: str
+    failures: int  # starts that failed numerically
+    iterations: int
+    converged: bool
+
+
+class Optimum(NamedTuple):
+    """The result, on latent axes that are in order of relevance."""
+
+    values: Values
+    relevances: np.ndarray  # (latent,): the prior variance of x, in squared length scales
+    mapping: Mapping | None
+    account: Account
+
+
+class _Tether(NamedTuple):
+    """What holds back-constrained points."""
+
+    inputs: Inputs
+    neighbours: Neighbours
+    tear_cost: float
+
+
+def cells_of(table: np.ndarray) -> Cells:
+    """The padded cells of a table in which NaN is a gap."""
+    size, seen = padded_size(len(table), LEAST_ROWS), 1.0 - np.isnan(table)
+    return Cells(pad(np.nan_to_num(table), size), pad(seen[:, :1] if seen.all() else seen, size).T)
+
+
+def optimise(
+    table: np.ndarray, floor: float, options: Options, workers: Workers, rng: np.random.Generator
+) -> Optimum:
+    """Fit a centred table of about unit variance, with a noise variance of at least `floor`."""
+    setting = Setting(cells_of(table), KERNELS[options.kernel], np.array(floor))
+    filler = constraints.filler_for(table)
+    filled, tolerance = filler.fill(table), TOLERANCE * np.count_nonzero(~np.isnan(table))
+
+    def should_stop(climb: Climb) -> bool:
+        workers.report("Optimising", 0.2 + 0.55 * climb.iterations / options.max_iter)
+        return workers.spent() > 0.75
+
+    workers.report("Racing starts", 0.0)
+    heat, heats = partial(_heat, setting, filled, options, tolerance), []
+    for job in zip(options.starts, rng.spawn(len(options.starts)), strict=True):
+        if not any(climb.value > -math.inf for _, climb in heats) or workers.spent() < 0.4:
+            heats.append(heat(job, lambda _: workers.spent() > 0.75))
+    best = int(np.argmax([climb.value for _, climb in heats]))
+    (start, climb), mapping = heats[best], None
+    if climb.value == -math.inf:
+        raise FloatingPointError("Every start failed numerically. Try scale=True.")
+    if options.constraint is None:
+        task = partial(_free, setting=setting)
+        climb = ascend(task, climb, options.max_iter, tolerance, should_stop)
+        unknowns = climb.point
+    else:
+        size = len(start.points)
+        constraint = constraints.constraint_for(options.constraint, filled, size, rng)
+        # The free fit's noise says whether neighbours differ by signal, which must not be torn.
+        cost = options.stiffness * TEAR_COST / float(_constrain(setting, climb.point).noise)
+        tether = _Tether(constraint.inputs, constraints.neighbours_of(filled, size), cost)
+        pair = constraint.imitate(np.asarray(start.points)), start._replace(points=np.zeros(1))
+        tied = ascend(
+            partial(_tethered, setting=setting, tether=tether),
+            Climb(pair),
+            options.max_iter,
+            tolerance,
+            should_stop,
+        )
+        mapping = Mapping(filler, constraint.network(tied.point[0]), 1.0)
+        unknowns = tied.point[1]._replace(points=pad(mapping.locate(table), size))
+        climb = Climb(unknowns, float(_free(unknowns, setting)[0]), *tied[2:])
+    failures = sum(other.value == -math.inf for _, other in heats)
+    account = Account(climb.value, options.starts[best], failures, *climb[2:])
+    return _on_ordered_axes(_constrain(setting, unknowns), unknowns, len(table), mapping, account)
+
+
+def _heat(
+    setting: Setting,
+    filled: np.ndarray,
+    options: Options,
+    tolerance: float,
+    job: tuple[str, np.random.Generator],
+    should_stop: Callable[[Climb], bool],
+) -> tuple[Unknowns, Climb[Unknowns]]:
+    """One start, and where a round of the race takes it."""
+    name, rng = job
+    points = STARTS[name](filled, options.latent_dim)
+    # An axis with no spread at all would get no gradient either.
+    points = points - points.mean(0) + 1e-3 * points.std() * rng.standard_normal(points.shape)
+    spreads = points.std(0)
+    stretch = REACH * spreads / np.linalg.norm(spreads)
+    points, centres = pad(points / spreads, len(setting.cells.outputs)), None
+    if options.basis_size:
+        # At half the length scale, greedy placement covers the points more than their margins.
+        shown = 2 * stretch * points[: len(filled)]
+        centres = inducing.place(shown, options.basis_size, rng)[0].centres / (2 * stretch)
+    blurs = np.full(points.shape, math.log(BLUR)) if options.is_bayesian else None
+    signal, noise = np.array(logit(1 / gplvm.MOST_SIGNAL)), np.array(math.log(NOISE))
+    start = Unknowns(points, np.log(stretch), signal, noise, centres, blurs)
+    most = min(ROUND, options.max_iter)
+    return start, ascend(
+        partial(_free, setting=setting), Climb(start), most, tolerance, should_stop
+    )
+
+
+def _on_ordered_axes(
+    values: Values, unknowns: Unknowns, rows: int, mapping: Mapping | None, account: Account
+) -> Optimum:
+    """Sort the axes by relevance. Point estimates have no prior, so theirs are principal axes."""
+    stretch, points = np.exp(unknowns.log_stretch), np.asarray(values.points)
+    kernel, centre, variances = values.kernel, np.zeros_like(stretch), values.variances
+    if variances is not None:
+        order = np.argsort(-stretch)
+        relevances, turn = stretch[order] ** 2, np.eye(len(order))[:, order]
+        variances = variances[:, order]
+    else:
+        size = 1.0
+        if kernel.linear > kernel.rbf:
+            size, kernel = math.sqrt(kernel.linear), kernel._replace(linear=_ON)
+        else:
+            centre = points[:rows].mean(0)
+        offsets = size * (points[:rows] - centre)
+        spreads, axes = np.linalg.eigh(offsets.T @ offsets / rows)
+        relevances, turn = spreads[::-1], size * axes[:, ::-1]
+    if mapping is not None:
+        network = mapping.network.then(stretch[:, None] * turn, centre / stretch)
+        mapping = mapping._replace(network=network)
+    points, centres = jax.tree.map(lambda at: (at - centre) @ turn, (points, values.centres))
+    values = Values(kernel, values.noise, points, centres, variances)
+    return Optimum(values, np.maximum(relevances, 1e-12), mapping, account)
+
+
+_constrain, _free = compiled(gplvm.constrain), compiled(jax.value_and_grad(gplvm.objective))
+
+
+@compiled
+@jax.value_and_grad
+def _tethered(pair: tuple[Weights, Unknowns], setting: Setting, tether: _Tether) -> Array:
+    points, cost = constraints.points_of(pair[0], tether.inputs)
+    unknowns = pair[1]._replace(points=points)
+    tears = tearing(points * jnp.exp(unknowns.log_stretch), tether.neighbours)
+    return gplvm.objective(unknowns, setting) - cost - tether.tear_cost * tears

@@ -1,0 +1,115 @@
+"""The variational bound with inducing points (Titsias; Titsias and Lawrence), W integrated out.
+
+With φ the finite basis, Φ = Σ E[φ φᵀ] and c = Σ E[φ] y over the rows that have a column, that
+column's log likelihood is at least
+
+    −½ [n log 2πσ² + log det(I + Φ/σ²) + (yᵀy − cᵀ (σ² I + Φ)⁻¹ c + Σ E[k(x, x)] − tr Φ) / σ²].
+
+The expectations are over q(x) = N(mean, diag(variances)), or there is only the point itself.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from wmm.models import basis_gp
+from wmm.models.arrays import Array
+from wmm.models.basis_gp import Basis, Regression
+from wmm.models.kernels import Kernel, bumps
+from wmm.models.linalg import inverse_root, log_diagonal
+from wmm.models.warp import Warp, raw_features
+
+JITTER = 1e-6  # inducing points that are optimised may meet
+
+Part = TypeVar("Part")
+
+
+class Cells(NamedTuple):
+    """A table with gaps. Rows are padded to share compilations."""
+
+    outputs: Array  # (rows, columns), zero in gaps and padding
+    seen: Array  # (patterns, rows): one pattern if there are no gaps, and else one a column
+
+
+class Sums(NamedTuple):
+    """The statistics of each pattern's rows, for the raw features ψ."""
+
+    second: Array  # (patterns, features, features): Σ E[ψ ψᵀ]
+    cross: Array  # (patterns, features, columns of the pattern): Σ E[ψ] y
+    prior: Array  # (patterns,): Σ E[k(x, x)]
+
+
+def basis_at(centres: Array, smoothness: Array | None) -> Basis:
+    """The basis of the given inducing points, as a differentiable function of them."""
+    gram = bumps(centres, centres, smoothness) + JITTER * jnp.eye(len(centres))
+    return Basis(centres, inverse_root(gram), smoothness)
+
+
+def sums(
+    kernel: Kernel, centres: Array, points: Array, variances: Array | None, cells: Cells
+) -> Sums:
+    """The statistics. With `variances`, the kernel must be a Gaussian bump alone."""
+    if variances is None:
+        first = raw_features(points, centres, kernel.smoothness)
+        # Recomputing spares the memory of a copy of the features for each column.
+        second = each(jax.checkpoint(lambda seen: (first.T * seen) @ first), cells.seen)
+    else:
+        left, right = np.triu_indices(len(centres))
+        places = np.zeros((len(centres),) * 2, int)
+        places[left, right] = places[right, left] = np.arange(len(left))
+        # A product of two bumps is one bump, half as wide in variance, at their midpoint.
+        pairs = _expected_bumps(points, variances, (centres[left] + centres[right]) / 2, 0.5)
+        second = (cells.seen @ pairs)[:, places] * bumps(centres / 2**0.5, centres / 2**0.5)
+        idle = (0, points.shape[1] + 1)
+        first = jnp.pad(_expected_bumps(points, variances, centres, 1.0), [(0, 0), idle])
+        second = jnp.pad(second, [(0, 0), idle, idle])
+    cross = (cells.outputs.T @ first).reshape(len(second), -1, first.shape[1]).mT
+    return Sums(second, cross, cells.seen @ kernel.diagonal(points))
+
+
+def log_likelihood(kernel: Kernel, noise: Array, basis: Basis, found: Sums, cells: Cells) -> Array:
+    """The bound, summed over the columns."""
+    change = basis_gp.to_features(kernel, basis)
+
+    def of_pattern(part: Sums) -> Array:
+        gram, cross = change.T @ part.second @ change / noise, change.T @ part.cross / noise
+        root = inverse_root(jnp.eye(len(gram)) + gram)
+        each_column = log_diagonal(root) - 0.5 * (part.prior / noise - jnp.trace(gram))
+        return cross.shape[1] * each_column + 0.5 * ((root.T @ cross) ** 2).sum()
+
+    count = cells.seen.sum() * found.cross.shape[2]
+    alone = count * jnp.log(2 * jnp.pi * noise) + (cells.outputs**2).sum() / noise
+    return each(of_pattern, found).sum() - 0.5 * alone
+
+
+def condition(kernel: Kernel, noise: Array, basis: Basis, found: Sums) -> Warp:
+    """The warp under the best q(W). Its one variance is that of a column with average gaps."""
+    change = basis_gp.to_features(kernel, basis)
+
+    def regress(second: Array, cross: Array) -> Regression:
+        gram = change.T @ second @ change / noise
+        return basis_gp.regress(jnp.ones(len(gram)), gram, change.T @ cross / noise)
+
+    means = each(lambda part: regress(part.second, part.cross).mean, found)
+    root = regress(found.second.mean(0), found.cross[0]).root
+    fitted = Regression(means.mT.reshape(-1, len(root)).T, root)
+    return basis_gp.averaged(kernel, noise, basis, fitted)
+
+
+def each(task: Callable[[Part], Array], parts: Part) -> Array:
+    """`task` on each pattern in turn, since a batch of matrices must not go to LAPACK."""
+    if len(jax.tree.leaves(parts)[0]) > 1:
+        return jax.lax.map(task, parts)
+    return task(jax.tree.map(lambda part: part[0], parts))[None]
+
+
+def _expected_bumps(points: Array, variances: Array, centres: Array, width: float) -> Array:
+    """E exp(−|x − z|² / 2w) for x ~ N(points, diag(variances)): (rows, centres)."""
+    sharpness = 1 / (width + variances)
+    constant = (jnp.log(width * sharpness) - sharpness * points**2).sum(1) / 2
+    # The exponent is a quadratic in z, so one matrix product gives it and its gradient.
+    of_rows = jnp.column_stack([sharpness * points, -sharpness / 2, constant])
+    return jnp.exp(of_rows @ jnp.column_stack([centres, centres**2, jnp.ones(len(centres))]).T)

@@ -1,0 +1,126 @@
+"""What the estimators that optimise a map share: its size, its units and its end."""
+
+import warnings
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+
+from wmm.estimators import checks
+from wmm.estimators.base import Estimator
+from wmm.estimators.density import Density
+from wmm.estimators.preparation import Prepared
+from wmm.estimators.settings import MOST_LATENT_DIM
+from wmm.estimators.training import Training, answer_rows, in_chunks, training_with_density
+from wmm.inference.answers import Generative
+from wmm.inference.workers import Workers, working
+
+NOISE_FLOOR = 1e-6  # as a share of the columns' mean variance
+MOST_JOINT_ROWS = 5000  # starts and stresses hold the distances between all of them
+
+
+class Map(Estimator):
+    """An estimator that an optimiser fits to the centred table."""
+
+    latent_dim: int | Literal["auto"]
+    max_iter: int
+    converged_: bool
+    n_iter_: int
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Fit the (rows, columns) table `X`, in which NaN is a missing cell; `y` is ignored.
+
+        A `ConvergenceWarning` says if the fit was cut short. Ctrl-C keeps the best answer so far,
+        and a second Ctrl-C gives up.
+        """
+        self._fit(X)
+        if not self.converged_:
+            warnings.warn(
+                f"The fit was still improving when it stopped, after {self.n_iter_} iteration(s). "
+                "Raise max_iter or max_time.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def _check_arguments(self) -> None:
+        checks.check_count("latent_dim", self.latent_dim, "auto")
+        checks.check_count("max_iter", self.max_iter)
+
+    def _prepare(self, table: np.ndarray, rng: np.random.Generator) -> Prepared:
+        """Centre the columns even if they are not to be scaled."""
+        prepared = super()._prepare(table, rng)
+        if self.scale:
+            return prepared
+        units, centre = prepared.scaling, np.nanmean(prepared.table, 0)
+        units = units._replace(shift=units.undo(centre))
+        return prepared._replace(table=prepared.table - centre, scaling=units)
+
+    def _latent_dim_for(self, prepared: Prepared, most: int = MOST_LATENT_DIM) -> int:
+        columns = prepared.table.shape[1]
+        if self.latent_dim == "auto":
+            return min(2, columns)
+        if self.latent_dim > min(columns, most):
+            raise ValueError(
+                f"latent_dim={self.latent_dim} is above the limit of {min(columns, most)} "
+                f"for a table with n_features={columns} that vary."
+            )
+        return int(self.latent_dim)
+
+    def describe(self) -> dict[str, Any]:
+        """A few plain values that say how the fit went."""
+        fit = {"iterations": self.n_iter_, "converged": self.converged_}
+        return {"latent_dim": self.latent_dim_} | fit
+
+
+class ProbabilisticMap(Map, Density):
+    """A map that generates rows, and whose latent axes are in order of relevance."""
+
+    relevances_: np.ndarray
+    noise_variance_: float
+
+    def transform(self, X: ArrayLike, return_std: bool = False) -> Any:
+        """Each row's latent point: (rows, latent).
+
+        With `return_std`, also the standard deviations of p(x | row), in the same shape.
+        """
+        table = self._validated(X)
+        with working() as workers:
+            rows = self.training_.scaling, table, workers
+            points = in_chunks(self._model.locate, *rows)
+            return (points, in_chunks(self.fitted_.doubt, *rows)) if return_std else points
+
+    def describe(self) -> dict[str, Any]:
+        """A few plain values that say how the fit went."""
+        learnt = {"noise_variance": self.noise_variance_, "relevances": self.relevances_.tolist()}
+        return super().describe() | learnt
+
+
+def noise_floor(prepared: Prepared) -> float:
+    """The least noise variance: the columns' mean rounding error, or ties would buy any density."""
+    return max(prepared.rounding.mean(), NOISE_FLOOR * np.nanmean(prepared.table**2))
+
+
+def training_for(
+    model: Generative, prepared: Prepared, held_out: np.ndarray, workers: Workers
+) -> Training:
+    """The training rows under `model`, mapped on its two most relevant axes."""
+    workers.report("Placing rows", 0.95)
+    answer = answer_rows(model, prepared.scaling, prepared.original, workers)
+    training = training_with_density(prepared, answer, held_out)
+    return training._replace(plane=np.eye(answer.latent.shape[1], 2))
+
+
+def check_most(name: str, value: object, most: int, *others: object) -> None:
+    """Refuse a value that is neither a count of at most `most` nor one of the `others`."""
+    checks.check_count(name, value, *others)
+    if value not in others and np.greater(value, most):  # type: ignore[call-overload]
+        raise ValueError(f"{name} must be at most {most:,}, not {value:,}.")
+
+
+def check_joint_rows(value: int) -> None:
+    """Refuse a `max_joint_rows` that is too small to fit or too large to hold."""
+    check_most("max_joint_rows", value, MOST_JOINT_ROWS)
+    if value < checks.FEWEST_ROWS:
+        raise ValueError(f"max_joint_rows must be at least {checks.FEWEST_ROWS}, not {value}.")
