@@ -8,6 +8,7 @@ from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from wmm.estimators.base import Estimator
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.plot import style, views
 
@@ -38,7 +39,7 @@ def clusters(model: WarpedMixture, ax: Axes | None = None, truth: ArrayLike | No
     if truth is None:
         colours, keys = style.colour(labels), _cluster_keys(model)
     else:
-        colours, keys = _colour_by_class(model, truth)
+        colours, keys = colour_by_class(model, truth)
         title += ", coloured by true class"
     if len(rows) < len(model.labels_):
         title += f" ({len(rows):,} of {len(model.labels_):,} rows)"
@@ -95,11 +96,11 @@ def _cluster_keys(model: WarpedMixture) -> list[Line2D]:
     ]
 
 
-def _colour_by_class(model: WarpedMixture, truth: ArrayLike) -> tuple[np.ndarray, list[Line2D]]:
+def colour_by_class(model: Estimator, truth: ArrayLike) -> tuple[np.ndarray, list[Line2D]]:
     """The colours of the shown rows, and their legend."""
-    if np.shape(truth) != model.labels_.shape:
+    if np.shape(truth) != (len(model.map_),):
         raise ValueError(
-            f"truth has shape {np.shape(truth)}, but {len(model.labels_)} rows were fitted."
+            f"truth has shape {np.shape(truth)}, but {len(model.map_)} rows were fitted."
         )
     codes, classes = pd.factorize(pd.Series(truth).iloc[model.training_.shown_rows], sort=True)
     keys = [
