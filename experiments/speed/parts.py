@@ -83,7 +83,8 @@ def measurements(part: str, options: Namespace) -> Iterator[tuple[str, Callable[
                     )
 
 
-def _isolated(measure: Callable[[], Row], one_core: bool) -> Row:
+def isolated(measure: Callable[[], Row], one_core: bool) -> Row:
+    """The measurement and its peak memory, in a process that has compiled nothing."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(_with_peak_memory, measure, one_core).result()
 
@@ -132,7 +133,7 @@ def main(arguments: Sequence[str] | None = None) -> pd.DataFrame:
     options = runner.parser(__doc__).parse_args(arguments)
     tasks = [
         Task(
-            {"part": part, "case": case}, partial(_isolated, measure, part in ("mixing", "kernel"))
+            {"part": part, "case": case}, partial(isolated, measure, part in ("mixing", "kernel"))
         )
         for part in runner.chosen(PARTS, options.only)
         for case, measure in measurements(part, options)
