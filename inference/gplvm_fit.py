@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import logit
 
 from wmm.inference import constraints, inducing, layout
-from wmm.inference.ascent import ROUND, Climb, ascend
+from wmm.inference.ascent import Climb, ascend
 from wmm.inference.constraints import Inputs, Mapping, Weights
 from wmm.inference.runtime import compiled, pad, padded_size
 from wmm.inference.workers import Workers
@@ -24,9 +24,9 @@ from wmm.models.kernels import Kernel
 from wmm.models.mappings import Neighbours, tearing
 
 STARTS: dict[str, Callable[[np.ndarray, int], np.ndarray]] = {
-    "pca": layout.principal_components,
     "isomap": layout.unroll,
     "tsne": layout.keep_neighbours,
+    "pca": layout.principal_components,
 }
 _OFF, _ON = np.array(1e-30), np.array(1.0)  # the root of an exact zero has no gradient
 KERNELS = {
@@ -37,6 +37,7 @@ KERNELS = {
 }
 LEAST_ROWS = 64  # to which small tables are padded, so that they share their compilations
 REACH, NOISE, BLUR = 2.0, 0.1, 0.003  # at the start: |stretch|, σ² and the variances of q(u)
+HEAT = 300  # iterations for each start; Isomap's often trails for the first two hundred
 TOLERANCE = 1e-5  # nats a cell that an iteration must gain
 TEAR_COST = 0.03  # of a tear, against a residual of the same length
 
@@ -102,17 +103,20 @@ def optimise(
         return workers.spent() > 0.75
 
     workers.report("Racing starts", 0.0)
-    heat, heats = partial(_heat, setting, filled, options, tolerance), []
-    for job in zip(options.starts, rng.spawn(len(options.starts)), strict=True):
-        if not any(climb.value > -math.inf for _, climb in heats) or workers.spent() < 0.4:
-            heats.append(heat(job, lambda _: workers.spent() > 0.75))
+    free = partial(free_objective, setting=setting)
+    heats: list[tuple[Unknowns, Climb[Unknowns]]] = []
+    for name in options.starts:
+        if workers.spent() < 0.4 or all(climb.value == -math.inf for _, climb in heats):
+            start = _start(name, filled, options, len(setting.cells.outputs), rng)
+            most = min(HEAT, options.max_iter)
+            climb = ascend(free, Climb(start), most, tolerance, lambda _: workers.spent() > 0.75)
+            heats.append((start, climb))
     best = int(np.argmax([climb.value for _, climb in heats]))
     (start, climb), mapping = heats[best], None
     if climb.value == -math.inf:
         raise FloatingPointError("Every start failed numerically. Try scale=True.")
     if options.constraint is None:
-        task = partial(_free, setting=setting)
-        climb = ascend(task, climb, options.max_iter, tolerance, should_stop)
+        climb = ascend(free, climb, options.max_iter, tolerance, should_stop)
         unknowns = climb.point
     else:
         size = len(start.points)
@@ -130,39 +134,29 @@ def optimise(
         )
         mapping = Mapping(filler, constraint.network(tied.point[0]), 1.0)
         unknowns = tied.point[1]._replace(points=pad(mapping.locate(table), size))
-        climb = Climb(unknowns, float(_free(unknowns, setting)[0]), *tied[2:])
+        climb = Climb(unknowns, float(free(unknowns)[0]), *tied[2:])
     failures = sum(other.value == -math.inf for _, other in heats)
     account = Account(climb.value, options.starts[best], failures, *climb[2:])
     return _on_ordered_axes(_constrain(setting, unknowns), unknowns, len(table), mapping, account)
 
 
-def _heat(
-    setting: Setting,
-    filled: np.ndarray,
-    options: Options,
-    tolerance: float,
-    job: tuple[str, np.random.Generator],
-    should_stop: Callable[[Climb], bool],
-) -> tuple[Unknowns, Climb[Unknowns]]:
-    """One start, and where a round of the race takes it."""
-    name, rng = job
+def _start(
+    name: str, filled: np.ndarray, options: Options, size: int, rng: np.random.Generator
+) -> Unknowns:
+    """The unknowns at one of the `STARTS`, padded to `size` rows."""
     points = STARTS[name](filled, options.latent_dim)
     # An axis with no spread at all would get no gradient either.
     points = points - points.mean(0) + 1e-3 * points.std() * rng.standard_normal(points.shape)
     spreads = points.std(0)
     stretch = REACH * spreads / np.linalg.norm(spreads)
-    points, centres = pad(points / spreads, len(setting.cells.outputs)), None
+    points, centres = pad(points / spreads, size), None
     if options.basis_size:
         # At half the length scale, greedy placement covers the points more than their margins.
         shown = 2 * stretch * points[: len(filled)]
         centres = inducing.place(shown, options.basis_size, rng)[0].centres / (2 * stretch)
     blurs = np.full(points.shape, math.log(BLUR)) if options.is_bayesian else None
     signal, noise = np.array(logit(1 / gplvm.MOST_SIGNAL)), np.array(math.log(NOISE))
-    start = Unknowns(points, np.log(stretch), signal, noise, centres, blurs)
-    most = min(ROUND, options.max_iter)
-    return start, ascend(
-        partial(_free, setting=setting), Climb(start), most, tolerance, should_stop
-    )
+    return Unknowns(points, np.log(stretch), signal, noise, centres, blurs)
 
 
 def _on_ordered_axes(
@@ -192,7 +186,8 @@ def _on_ordered_axes(
     return Optimum(values, np.maximum(relevances, 1e-12), mapping, account)
 
 
-_constrain, _free = compiled(gplvm.constrain), compiled(jax.value_and_grad(gplvm.objective))
+_constrain = compiled(gplvm.constrain)
+free_objective = compiled(jax.value_and_grad(gplvm.objective))
 
 
 @compiled

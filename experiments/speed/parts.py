@@ -132,9 +132,7 @@ def main(arguments: Sequence[str] | None = None) -> pd.DataFrame:
     """Run what is missing of the parts that --only names, and write the tables."""
     options = runner.parser(__doc__).parse_args(arguments)
     tasks = [
-        Task(
-            {"part": part, "case": case}, partial(isolated, measure, part in ("mixing", "kernel"))
-        )
+        Task({"part": part, "case": case}, partial(isolated, measure, part in ("mixing", "kernel")))
         for part in runner.chosen(PARTS, options.only)
         for case, measure in measurements(part, options)
     ]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wmm.estimators import checks
-from wmm.inference.generation import in_batches
+from wmm.inference.generation import in_batches, warp_at
 from wmm.inference.predictive import Predictor
 from wmm.inference.runtime import compiled
 from wmm.models.geometry import Metric, expected_metric, volume
@@ -19,7 +19,7 @@ _expected_metric = compiled(expected_metric)
 
 
 class GeometryMixin:
-    """`metric` and `magnification` for a `Density` whose model is, or has, an `Ensemble`."""
+    """What the warp does at latent points, for a `Density` whose model is an `Ensemble`."""
 
     _latent_points: Callable[[ArrayLike], np.ndarray]
 
@@ -27,6 +27,14 @@ class GeometryMixin:
         """The draw whose latent space is that of ``embedding_``."""
         ensemble = self._model  # type: ignore[attr-defined]
         return ensemble.draw(ensemble.reference)
+
+    def uncertainty(self, Z: ArrayLike) -> np.ndarray:
+        """A new cell's standard deviation at (n, latent) points, noise included: (n,).
+
+        It is the root mean square over the fitted columns.
+        """
+        points = self._latent_points(Z)
+        return np.sqrt(warp_at(self._reference_draw(), points)[1].mean(1))
 
     def metric(self, Z: ArrayLike, part: Part = "whole") -> np.ndarray:
         """G = E[J]ᵀ E[J] + D Cov(J) at (n, latent) points: (n, latent, latent).

@@ -182,7 +182,7 @@ class GPLVM(_Family):
         size, starts = self.n_inducing, self._starts(latent_dim)
         if self.kernel == "linear":
             # The finite basis holds the linear term exactly, and PCA starts at its optimum.
-            size, starts = 1, starts[:1]
+            size, starts = 1, ("pca",) if self.init == "auto" else starts
         elif size == "auto":
             size = None if rows <= min(MOST_AUTO_EXACT_ROWS, self.max_joint_rows) else AUTO_BASIS
         if size is None and rows > self.max_joint_rows:

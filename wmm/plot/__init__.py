@@ -2,7 +2,17 @@
 
 from wmm.plot.chains import traces
 from wmm.plot.densities import density
+from wmm.plot.maps import embedding, relevances
 from wmm.plot.memberships import clusters, coclustering
 from wmm.plot.spaces import latent, prior
 
-__all__ = ["clusters", "coclustering", "density", "latent", "prior", "traces"]
+__all__ = [
+    "clusters",
+    "coclustering",
+    "density",
+    "embedding",
+    "latent",
+    "prior",
+    "relevances",
+    "traces",
+]

@@ -1,0 +1,61 @@
+"""Rows that a map has not seen: where they land, their density, and their filled-in cells.
+
+Half of the table is fitted, whole or with a fifth of its cells missing. If the training rows'
+held-out densities are honest, a twentieth of the other half lies below their 5% quantile.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.neighbors import KNeighborsClassifier
+
+from experiments import data, runner
+from experiments.maps import common, neighbours
+
+METHODS = ("ppca", "gplvm", "gplvm_mlp", "bayesian")
+MISSING = 0.2
+
+
+def measure(dataset: data.Dataset, method: str, gaps: str, effort: dict[str, Any]) -> runner.Row:
+    """Fit one half and score the other."""
+    rng, is_new = np.random.default_rng(0), dataset.folds % 2 == 1
+    holed = np.where(rng.random(dataset.table.shape) < MISSING, np.nan, dataset.table)
+    table = holed if gaps == "gaps" else dataset.table
+    model = neighbours.model_for(method, 0, effort).fit(table[~is_new])
+    nearest = KNeighborsClassifier(1).fit(model.embedding_, dataset.labels[~is_new])
+    densities, filled = model.score_samples(table[is_new]), model.impute(holed[is_new])
+    truth, wanted = dataset.table[is_new], np.isnan(holed[is_new])
+    errors = ((filled.values - truth) / dataset.table.std(0))[wanted]
+    return {
+        "misplaced": 1 - nearest.score(model.transform(table[is_new]), dataset.labels[is_new]),
+        "median_density": np.median(densities),
+        "median_held_out": np.median(model.held_out_log_density_),
+        "below_5%": np.mean(densities < np.quantile(model.held_out_log_density_, 0.05)),
+        "filling_error": np.sqrt(np.mean(errors**2)),
+        "coverage_of_90%": ((filled.lower <= truth) & (truth <= filled.upper))[wanted].mean(),
+    }
+
+
+def main(arguments: Sequence[str] | None = None) -> pd.DataFrame:
+    """Run what is missing, write the table, and return the results."""
+    options = runner.parser(__doc__).parse_args(arguments)
+    oil = common.dataset("oil", options)
+    tasks = [
+        runner.Task(
+            {"case": f"{method}, {oil.title}, {gaps}"},
+            partial(measure, oil, method, gaps, common.effort(options)),
+        )
+        for method in runner.cases(METHODS, options)
+        for gaps in ("whole", "gaps")
+    ]
+    results = runner.run("map-new-rows", tasks, options)
+    table = results.set_index("case").drop(columns=["seconds", "error", "commit"])
+    runner.report("map-new-rows", {"New rows": table}, results, options)
+    return results
+
+
+if __name__ == "__main__":
+    main()
