@@ -11,10 +11,13 @@ if TYPE_CHECKING:
     from wmm.comparison import compare
     from wmm.diagnostics import Diagnostics
     from wmm.estimators.base import load
+    from wmm.estimators.gplvm import GPLVM, BayesianGPLVM
     from wmm.estimators.gtm.hierarchical import HierarchicalGTM
     from wmm.estimators.gtm.plain import GTM
     from wmm.estimators.gtm.temporal import TemporalGTM
+    from wmm.estimators.neuroscale import NeuroScale
     from wmm.estimators.novelty import NoveltyDetector
+    from wmm.estimators.ppca import PPCA
     from wmm.estimators.warped_mixture import WarpedMixture
     from wmm.evaluation import evaluate
     from wmm.inference.workers import parallel
@@ -22,10 +25,14 @@ if TYPE_CHECKING:
     from wmm.prior import sample_prior
 
 __all__ = [
+    "GPLVM",
     "GTM",
+    "PPCA",
+    "BayesianGPLVM",
     "Diagnostics",
     "HierarchicalGTM",
     "LogNormal",
+    "NeuroScale",
     "NoveltyDetector",
     "Priors",
     "TemporalGTM",
@@ -42,11 +49,15 @@ __all__ = [
 ]
 
 _HOMES = {
+    "BayesianGPLVM": "estimators.gplvm",
     "Diagnostics": "diagnostics",
+    "GPLVM": "estimators.gplvm",
     "GTM": "estimators.gtm.plain",
     "HierarchicalGTM": "estimators.gtm.hierarchical",
     "LogNormal": "models",
+    "NeuroScale": "estimators.neuroscale",
     "NoveltyDetector": "estimators.novelty",
+    "PPCA": "estimators.ppca",
     "Priors": "models",
     "TemporalGTM": "estimators.gtm.temporal",
     "WarpedMixture": "estimators.warped_mixture",

@@ -2,6 +2,7 @@
 
 from wmm.plot.chains import traces
 from wmm.plot.densities import density
+from wmm.plot.maps import embedding, relevances
 from wmm.plot.memberships import clusters, coclustering
 from wmm.plot.spaces import latent, prior
 from wmm.plot.topographies import saliency, topography, trajectory, tree
@@ -10,8 +11,10 @@ __all__ = [
     "clusters",
     "coclustering",
     "density",
+    "embedding",
     "latent",
     "prior",
+    "relevances",
     "saliency",
     "topography",
     "traces",
