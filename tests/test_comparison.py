@@ -1,5 +1,4 @@
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -74,6 +73,14 @@ def test_the_kernel_density_is_scikit_learns_and_copies_do_not_narrow_it():
     assert doubled.bandwidth_ == pytest.approx(model.bandwidth_, rel=1e-3)
 
 
+def test_a_model_of_sequences_gets_stretches_of_rows_in_order():
+    angles = np.arange(300) / 8
+    table = np.column_stack([np.cos(angles), np.sin(angles)])
+    table += np.random.default_rng(0).normal(0, 0.03, table.shape)
+    models = {"time": wmm.TemporalGTM(10, max_iter=30), "KDE": KernelDensity()}
+    assert wmm.compare(table, models, n_folds=3).table.difference["KDE"] < -0.3
+
+
 @pytest.mark.parametrize(("rows", "folds"), [(20, 1), (4, 5), (4, 2)])
 def test_impossible_folds_are_refused(rows, folds):
     with pytest.raises(ValueError, match="Cannot split"):
@@ -82,15 +89,19 @@ def test_impossible_folds_are_refused(rows, folds):
 
 def test_the_command_prints_each_model_and_a_verdict(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(runtime, "_keep_compilations", lambda: None)
-    least = partial(default_models, latent_dim=2, search=False)
+
+    def least(**arguments):
+        models = default_models(latent_dim=2, search=False, **arguments)
+        return {name: models[name] for name in (WARPED, PLAIN, "PPCA", "KDE")}
+
     monkeypatch.setattr(comparing, "default_models", least)
     file = tmp_path / "rings.csv"
     pd.DataFrame(TABLE, columns=["x", "y"]).assign(extra=TABLE.prod(1)).to_csv(file, index=False)
     effort = ["--folds", "2", "--warmup", "10", "--draws", "8"]
     assert run(["compare", str(file), "--ignore", "extra", *effort]) == 0
     out, err = capsys.readouterr()
-    for name, doubtful in (WARPED, 2), (PLAIN, 2), ("KDE", 0):
+    for name, doubtful in (WARPED, 2), (PLAIN, 2), ("PPCA", 0), ("KDE", 0):
         [line] = [line for line in out.splitlines() if line.startswith(name)]
         assert -5 < float(line.split()[-4]) < 2 and int(line.split()[-1]) == doubtful
     assert "120 rows of 2 columns" in out and out.splitlines()[-1].startswith("The warp ")
-    assert "6 of 6 fits done" in err and "fits done" not in out
+    assert "8 of 8 fits done" in err and "fits done" not in out

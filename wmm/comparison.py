@@ -19,6 +19,10 @@ from sklearn.metrics.pairwise import nan_euclidean_distances
 from sklearn.utils.validation import check_array
 
 from wmm.estimators.checks import FEWEST_ROWS
+from wmm.estimators.gplvm import GPLVM, BayesianGPLVM
+from wmm.estimators.gtm.hierarchical import HierarchicalGTM
+from wmm.estimators.gtm.plain import GTM
+from wmm.estimators.ppca import PPCA
 from wmm.estimators.scaling import fit_scaling
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.inference.gaps import first_guess
@@ -128,6 +132,11 @@ def default_models(random_state: int | None = 0, **arguments: Any) -> dict[str, 
     return {
         WARPED: WarpedMixture(warp="gp", random_state=random_state, **arguments),
         PLAIN: WarpedMixture(warp="none", random_state=random_state, **arguments),
+        "PPCA": PPCA(random_state=random_state),
+        "GP-LVM": GPLVM(random_state=random_state),
+        "Bayesian GP-LVM": BayesianGPLVM(random_state=random_state),
+        "GTM": GTM(covariance="diagonal", random_state=random_state),
+        "hierarchical GTM": HierarchicalGTM(random_state=random_state),
         "KDE": KernelDensity(),
     }
 
@@ -149,11 +158,12 @@ def compare(
     ----------
     models
         Estimators by name, whose ``score_samples`` is a normalised log density. To add one to the
-        usual three, pass ``wmm.comparison.default_models() | {"mine": estimator}``.
+        usual ones, pass ``wmm.comparison.default_models() | {"mine": estimator}``.
     n_folds
         Each model is fitted this many times.
     max_rows
-        A longer table is compared on a random sample of this size.
+        A longer table is compared on a random sample of this size. If a model needs the rows in
+        order, the first rows are taken, and each fold is a stretch of them.
     random_state
         The seed of the folds and of the default models.
     verbose
@@ -163,7 +173,13 @@ def compare(
     if not models:
         raise ValueError("models must hold at least one estimator.")
     table = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan")
-    rows = np.random.default_rng(random_state).permutation(len(table))[: max(max_rows, 0)]
+    for name, model in models.items():
+        if not hasattr(model, "score_samples"):
+            raise ValueError(f"{name} has no density, so it cannot be compared.")
+    rows = np.arange(len(table))
+    if not any(getattr(model, "in_order", False) for model in models.values()):
+        rows = np.random.default_rng(random_state).permutation(rows)
+    rows = rows[: max(max_rows, 0)]
     if not 2 <= n_folds <= len(rows) or len(rows) * (n_folds - 1) // n_folds < FEWEST_ROWS:
         raise ValueError(
             f"Cannot split {len(rows)} row(s) into {n_folds} fold(s): there must be at least 2 "
@@ -171,7 +187,7 @@ def compare(
         )
     # A constant or copied column would give an infinite density to any model that kept it.
     table = table[rows][:, fit_scaling(table[rows], [""] * table.shape[1], True)[0].kept]
-    held_out = [np.arange(len(rows)) % n_folds == fold for fold in range(n_folds)]
+    held_out = [np.arange(len(rows)) * n_folds // len(rows) == fold for fold in range(n_folds)]
     scores = {name: np.empty(len(rows)) for name in models}
     doubts = dict.fromkeys(models, 0)
     with _without_verdicts(), progress_bar(verbose) as progress, working(None, progress) as workers:
@@ -197,7 +213,9 @@ def _score(model: BaseEstimator, fitted: np.ndarray, held: np.ndarray) -> tuple[
     # A fit that sent its own tasks to the pool that runs it could wait for ever.
     with _without_verdicts(), ThreadPoolExecutor(1) as alone, parallel(alone):
         scores = model.fit(fitted).score_samples(held)
-    return scores, hasattr(model, "diagnostics_") and not model.diagnostics_.ok
+    if hasattr(model, "diagnostics_"):
+        return scores, not model.diagnostics_.ok
+    return scores, not getattr(model, "converged_", True)
 
 
 @contextmanager

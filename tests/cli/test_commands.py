@@ -7,7 +7,6 @@ import subprocess
 import sys
 import warnings
 from contextlib import redirect_stderr, redirect_stdout
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ import pytest
 from jax.experimental.compilation_cache import compilation_cache
 
 import wmm
-from wmm.cli import fitting, predicting, runtime
+from wmm.cli import catalogue, fitting, predicting, runtime
 from wmm.cli.main import run
 
 QUICK = ["--model", "gaussian-mixture", "--warmup", "20", "--draws", "20"]
@@ -121,7 +120,8 @@ def test_fit_says_what_it_read_and_then_the_answer(fitted):
 
 def test_fit_writes_rows_a_strict_summary_a_model_and_pictures(fitted):
     _, folder = fitted
-    assert {path.name for path in folder.iterdir()} == set(fitting.RESULTS)
+    names = {path.name for path in folder.iterdir()}
+    assert len(names) == 10 and names <= set(fitting.RESULTS)
     rows = pd.read_csv(folder / "clusters.csv", dtype={"id": str})
     assert list(rows.columns) == [*NAMES, "id", "kind", *ANSWERS]
     assert (rows.id[7], rows.kind[2]) == ("007", "'=a")
@@ -147,8 +147,8 @@ def test_overwrite_drops_stale_results_keeps_other_files_and_the_decimal_mark(ta
 
 
 def test_demo_fits_the_example_that_it_writes(monkeypatch):
-    quick = partial(wmm.WarpedMixture, warp="none", search=False, n_warmup=20, n_draws=20)
-    monkeypatch.setattr(fitting, "WarpedMixture", quick)
+    quick = {"warp": "none", "search": False, "n_warmup": 20, "n_draws": 20}
+    monkeypatch.setitem(catalogue.MODELS, "warped-mixture", ("WarpedMixture", quick))
     assert "Against curve" in command("demo", "--quiet").out
     example = pd.read_csv("wmm-demo/example.csv")
     pd.testing.assert_frame_equal(pd.read_csv("wmm-demo/clusters.csv")[example.columns], example)
@@ -220,6 +220,48 @@ def test_sample_can_be_given_a_column(model):
     assert (rows[NAMES[0]] == 12).all() and rows[NAMES[1]].median() == pytest.approx(12, abs=0.5)
 
 
+@pytest.mark.parametrize(
+    ("name", "settings", "pictures"),
+    [
+        ("ppca", [], {"relevances"}),
+        ("gplvm", ["max_iter=5", "init=pca"], {"magnification", "relevances"}),
+        ("neuroscale", ["max_iter=5"], set()),
+        ("hierarchical-gtm", ["grid_size=6", "max_iter=9"], {"curvature", "tree"}),
+        ("gtm", ["grid_size=6", "max_iter=9", "saliency=True"], {"curvature", "saliency"}),
+    ],
+)
+def test_every_family_is_fitted_drawn_and_asked_again(name, settings, pictures, table):
+    words = [f"--set={setting}" for setting in settings]
+    outcome = command("fit", table, "--model", name, "--truth", "kind", "--out", "out", *words)
+    assert outcome.status == 0 and "Verdict: The fit " in outcome.out and "Against" in outcome.out
+    assert {path.stem for path in Path("out").glob("*.png")} == {"map", "truth", *pictures}
+    again = pd.read_csv(io.StringIO(command("predict", "out/model.nc", table).out))
+    pd.testing.assert_frame_equal(again, pd.read_csv("out/clusters.csv"))
+    assert ("p_value" in again) == (name != "neuroscale")
+
+
+def test_a_column_of_words_is_fitted_imputed_and_sampled_as_words(table):
+    options = "--model", "gtm", "--noise", "kind=categorical", "--set", "grid_size=6"
+    assert "3 columns" in command("fit", table, *options, "--out", "out").out
+    filled = pd.read_csv(io.StringIO(command("impute", "out/model.nc", table).out))
+    assert filled.kind.tolist() == ["'=a", "b"] * 30
+    rows = pd.read_csv(io.StringIO(command("sample", "out/model.nc", "--given", "kind=b").out))
+    assert set(rows.kind) == {"b"} and rows[NAMES[0]].median() > 10
+
+
+def test_a_sequence_is_predicted_in_chunks_as_it_is_whole(table, monkeypatch):
+    pd.read_csv(table, dtype=str).assign(run=["p"] * 20 + ["q"] * 40).to_csv(
+        "runs.csv", index=False
+    )
+    options = "--model", "temporal-gtm", "--sequence", "run", "--set", "grid_size=6"
+    assert command("fit", "runs.csv", *options, "--out", "out").status == 0
+    model = wmm.load("out/model.nc")
+    assert model.lengths_.tolist() == [20, 40]
+    monkeypatch.setattr(predicting, "MOST_CHUNK_ROWS", 25)
+    rows = pd.read_csv(io.StringIO(command("predict", "out/model.nc", table).out))
+    np.testing.assert_allclose(rows.log_density, model.score_samples(rows[NAMES]))
+
+
 def test_sample_is_seeded(model):
     first = command("sample", model, "-n", 40)
     rows = pd.read_csv(io.StringIO(first.out))
@@ -244,7 +286,14 @@ def test_prior_writes_a_draw_and_its_picture():
         ("fit good.csv --nonsense", "--nonsense"),
         ("fit good.csv --seed -1", "--seed"),
         ("fit good.csv --draws many", "--draws"),
-        ("fit good.csv --model gtm", "warped-mixture"),
+        ("fit good.csv --model som", "warped-mixture"),
+        ("fit good.csv --model gtm --warp gp", "takes no --warp"),
+        ("fit good.csv --model ppca --known kind", "takes no --known"),
+        ("fit good.csv --noise kind=categorical", "takes no --noise"),
+        ("fit good.csv --model gtm --set grid=5", "has only alpha"),
+        ("fit good.csv --model gtm --set grid_size=many", "grid_size must be"),
+        ("compare good.csv --model neuroscale", "no density"),
+        ("split model.nc --at 0,0 --at 1,1", "only a hierarchy"),
         ("fit good.csv --max-time 0", "positive number of seconds"),
         ("fit good.csv --latent-dim 3", "above the limit of 2"),
         ("fit good.csv --model gaussian-mixture --warp gp", "cannot go with --warp gp"),
@@ -258,7 +307,8 @@ def test_prior_writes_a_draw_and_its_picture():
         ("fit good.csv --known absent", "no column 'absent'"),
         ("predict model.nc good.csv --false-alarm-rate 5", "between 0 and 1"),
         ("impute model.nc good.csv --coverage 90", "between 0 and 1"),
-        ("sample model.nc --given width", "COLUMN=NUMBER"),
+        ("sample model.nc --given width", "NAME=VALUE"),
+        ("sample model.nc --given [bold]x[/]=wide", "must be a number"),
         ("sample model.nc --given width=1", "the columns are"),
         ("fit short.csv --out old --overwrite", "at least 3 rows"),
         ("predict absent.nc good.csv", "absent.nc: No such file"),

@@ -39,7 +39,7 @@ def test_scikit_learn_checks(estimator, check):
     [
         (GTM(noise={0: "gaussian"}, covariance=[["size_0", 2]]), MIXED),
         (HierarchicalGTM(saliency=True), tables.sheets(300, np.random.default_rng(0), 2)[0]),
-        (TemporalGTM(scale=False, held_out="refit"), MIXED[:100]),
+        (TemporalGTM(scale=False), MIXED[:100]),
     ],
 )
 def test_a_saved_model_gives_the_same_answers(model, table, tmp_path):
@@ -72,9 +72,7 @@ def test_without_scaling_the_noise_is_round_in_the_users_units():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(
-    "settings", [{}, {"covariance": "blocks"}, {"saliency": True}, {"held_out": "refit"}]
-)
+@pytest.mark.parametrize("settings", [{}, {"covariance": "blocks"}, {"saliency": True}])
 @pytest.mark.parametrize("shape", [(40, 1), (3, 2), (12, 60)])
 def test_odd_shapes_get_a_fit(kind, settings, shape):
     table = np.random.default_rng(0).normal(size=shape)
@@ -121,12 +119,12 @@ def test_gaps_are_filled_within_their_intervals():
     assert 0.8 < ((lower < table) & (table < upper))[gaps].mean() < 0.98
 
 
-def test_held_out_densities_bracket_those_of_new_rows():
+def test_held_out_densities_are_like_those_of_new_rows_and_repeats_share_theirs():
     table = tables.sheet(1100, np.random.default_rng(0), 20)
-    quick, safe = (GTM(**SETTLED, held_out=way).fit(table[:100]) for way in ("quick", "refit"))
-    own, new = quick.log_density_.mean(), quick.score(table[100:])
-    assert quick.held_out_log_density_.mean() < (own + new) / 2 < own - 0.5
-    assert safe.held_out_log_density_.mean() < new + 0.3
+    model = GTM(**SETTLED).fit(table[np.r_[:100, 7, 7]])
+    held_out, new = model.held_out_log_density_, model.score(table[100:])
+    assert held_out.mean() < new + 0.3 < model.log_density_.mean()
+    assert held_out[7] == held_out[100] == held_out[101] < model.log_density_[7]
 
 
 def test_types_choose_the_noise_and_words_come_back():
@@ -260,7 +258,6 @@ def test_the_time_model_predicts_and_notices_a_jump():
         (TemporalGTM(41), "from 2 to 40"),
         (GTM(4, basis_size=5), "cannot be more"),
         (GTM(alpha=0), "alpha"),
-        (GTM(held_out="none"), "held_out"),
         (HierarchicalGTM(max_depth=-1), "max_depth"),
         (GTM(noise="normal"), "noise must"),
         (GTM(noise={"height": "poisson"}), "noise names 'height'"),

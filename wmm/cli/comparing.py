@@ -1,32 +1,35 @@
-"""``wmm compare``: whether the warp is worth having on a table."""
+"""``wmm compare``: which model has the best density on a table, and whether the warp helps."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from wmm.cli.catalogue import build
+from wmm.cli.inputs import Choice, choose
 from wmm.cli.streams import say
 from wmm.cli.summary import counted, describe_columns
-from wmm.comparison import compare, default_models
-from wmm.io.columns import choose_measurements
+from wmm.comparison import KernelDensity, compare, default_models
 from wmm.io.tables import read_table
 
 
 def compare_table(
     source: str,
-    columns: str | None,
-    ignore: Sequence[str],
+    choice: Choice,
+    names: Sequence[str],
     folds: int,
     arguments: Mapping[str, Any],
     quiet: bool,
 ) -> None:
-    """Print the comparison on the table at `source`. Both mixtures get the `arguments`."""
+    """Print the comparison of the models called `names`, or else of the usual ones."""
+    models = {name: build(name, arguments) for name in names} | {"KDE": KernelDensity()}
+    if not names:
+        models = default_models(**{k: value for k, value in arguments.items() if value is not None})
     table = read_table(source)
     say(table.understood)
-    names = None if columns is None else columns.split(",")
-    measurements = choose_measurements(table, names, ignore)
+    measurements = choose(table, choice).measurements
     say(*describe_columns(measurements))
     found = compare(
         measurements.values,
-        default_models(**arguments),
+        models,
         n_folds=folds,
         random_state=arguments["random_state"],
         verbose=not quiet,

@@ -10,26 +10,47 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from wmm import plot
+from wmm.estimators.base import Estimator
+from wmm.estimators.geometry import GeometryMixin
+from wmm.estimators.gtm.base import GridDensity
+from wmm.estimators.gtm.hierarchical import HierarchicalGTM
+from wmm.estimators.maps import ProbabilisticMap
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.plot.style import lay_out
 
-# Each file's plot, and how many panels it has.
-_PLOTS: dict[str, tuple[Callable[..., Any], int]] = {
-    "clusters.png": (plot.clusters, 1),
-    "density.png": (plot.density, 1),
-    "latent.png": (plot.latent, 2),
-    "coclustering.png": (plot.coclustering, 1),
-    "traces.png": (plot.traces, 4),
-}
-NAMES = (*_PLOTS, "truth.png")
+_OF_MIXTURES = "clusters", "density", "latent", "coclustering", "traces"
+_OF_MAPS = "map", "magnification", "relevances", "curvature", "saliency", "tree", "trajectory"
+NAMES = tuple(f"{name}.png" for name in (*_OF_MIXTURES, *_OF_MAPS, "truth"))
 
 
-def save_fit(model: WarpedMixture, truth: pd.Series | None, folder: Path) -> None:
-    """Save every plot of a fit."""
-    for name, (draw, panels) in _PLOTS.items():
-        save(partial(draw, model), panels, folder / name)
+def save_fit(model: Estimator, truth: pd.Series | None, folder: Path) -> None:
+    """Save every plot of a fit, and its first one again by true class."""
+    plots = _plots(model)
     if truth is not None:
-        save(partial(plot.clusters, model, truth=truth), 1, folder / "truth.png")
+        plots["truth"] = partial(next(iter(plots.values())), truth=truth)
+    for name, draw in plots.items():
+        panels = {"latent": 2, "traces": 4}.get(name, 1)
+        save(partial(draw, model), panels, folder / f"{name}.png")
+
+
+def _plots(model: Estimator) -> dict[str, Callable[..., Any]]:
+    if isinstance(model, WarpedMixture):
+        return {name: getattr(plot, name) for name in _OF_MIXTURES}
+    plots: dict[str, Callable[..., Any]] = {"map": plot.embedding}
+    if isinstance(model, GeometryMixin):
+        plots["magnification"] = partial(plot.embedding, background="magnification")
+    if isinstance(model, ProbabilisticMap):
+        plots["relevances"] = plot.relevances
+    if isinstance(model, GridDensity):
+        plots["map"] = plot.topography
+        plots["curvature"] = partial(plot.topography, background="curvature")
+        if model.saliency_ is not None:
+            plots["saliency"] = plot.saliency
+    if isinstance(model, HierarchicalGTM):
+        plots["tree"] = plot.tree
+    if model.in_order:
+        plots["trajectory"] = plot.trajectory
+    return plots
 
 
 def save(draw: Callable[[Any], object], panels: int, path: Path) -> None:

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from wmm.cli import options
+from wmm.cli.catalogue import ModelName, build
 from wmm.cli.runtime import computing
 
 app = typer.Typer(
@@ -31,55 +32,63 @@ def demo(
     from wmm.cli.fitting import fit_example
 
     with computing():
-        fit_example(out, {"random_state": seed, "verbose": not quiet}, overwrite)
+        fit_example(
+            out, build("warped-mixture", {"random_state": seed, "verbose": not quiet}), overwrite
+        )
 
 
 @app.command()
 def fit(
     table: options.TablePath,
     out: options.FolderOrDefault = None,
-    model: options.Model = options.ModelName.WARPED_MIXTURE,
+    model: options.Model = ModelName["warped-mixture"],
     columns: options.Columns = None,
     ignore: options.Ignore = None,
     truth: options.Truth = None,
     known: options.Known = None,
+    sequence: options.Sequence = None,
+    noise: options.Noise = None,
     seed: options.Seed = 0,
     latent_dim: options.LatentDim = None,
     warp: options.Warp = None,
     max_clusters: options.MaxClusters = None,
-    method: options.Method = options.MethodName.AUTO,
+    method: options.Method = None,
     chains: options.Chains = None,
     warmup: options.Warmup = None,
     draws: options.Draws = None,
     max_time: options.MaxTime = None,
+    settings: options.Settings = None,
     scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
     quiet: options.Quiet = False,
 ) -> None:
-    """Find a table's clusters; write labels, a model and pictures."""
-    arguments = options.estimator_arguments(
-        model,
-        latent_dim=latent_dim,
-        warp=warp and warp.value,
-        max_clusters=max_clusters,
-        method=method.value,
-        n_chains=chains,
-        n_warmup=warmup,
-        n_draws=draws,
-        max_time=max_time,
-        random_state=seed,
-        verbose=not quiet,
-    )
-    from wmm.cli.fitting import Choice, fit_table
+    """Find a table's clusters, or map it; write labels, a model and pictures."""
+    from wmm.cli.fitting import fit_table
+    from wmm.cli.inputs import Choice, pairs
 
+    arguments = {
+        "latent_dim": latent_dim,
+        "warp": warp and warp.value,
+        "max_clusters": max_clusters,
+        "method": method and method.value,
+        "n_chains": chains,
+        "n_warmup": warmup,
+        "n_draws": draws,
+        "max_time": max_time,
+        "random_state": seed,
+        "verbose": not quiet,
+    }
+    estimator = build(model, arguments, pairs("--set", settings or ()))
+    choice = Choice(columns, ignore or (), truth, known, sequence, noise or ())
     out = out or Path("wmm-" + ("stdin" if table == "-" else Path(table).stem))
     with computing(scheduler):
-        fit_table(table, out, Choice(columns, ignore or (), truth, known), arguments, overwrite)
+        fit_table(table, out, choice, estimator, overwrite)
 
 
 @app.command()
 def compare(
     table: options.TablePath,
+    models: options.Models = None,
     columns: options.Columns = None,
     ignore: options.Ignore = None,
     folds: Annotated[int, typer.Option(min=2, metavar="N", help="How many folds.")] = 5,
@@ -89,14 +98,14 @@ def compare(
     scheduler: options.Scheduler = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Say whether the warp is worth having, by held-out density."""
-    arguments = options.estimator_arguments(
-        options.ModelName.WARPED_MIXTURE, n_warmup=warmup, n_draws=draws, random_state=seed
-    )
+    """Rank the models by held-out density, and say whether the warp is worth having."""
     from wmm.cli.comparing import compare_table
+    from wmm.cli.inputs import Choice
 
+    arguments = {"n_warmup": warmup, "n_draws": draws, "random_state": seed}
+    names = [model.value for model in models or ()]
     with computing(scheduler):
-        compare_table(table, columns, ignore or (), folds, arguments, quiet)
+        compare_table(table, Choice(columns, ignore or ()), names, folds, arguments, quiet)
 
 
 @app.command()
@@ -147,6 +156,21 @@ def sample(
 
     with computing():
         sample_model(model, rows, given or (), seed, out, overwrite)
+
+
+@app.command()
+def split(
+    model: options.ModelPath,
+    points: options.Points,
+    node: options.Node = 0,
+    out: options.Folder = Path("wmm-split"),
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Give a map of a hierarchical GTM children at points that you choose."""
+    from wmm.cli.splitting import split_model
+
+    with computing():
+        split_model(model, node, points, out, overwrite)
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""The commands' options, and the estimator's arguments that they stand for."""
+"""The commands' options."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -6,13 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-
-class ModelName(StrEnum):
-    """The models that can be fitted."""
-
-    WARPED_MIXTURE = "warped-mixture"
-    WARPED_DENSITY = "warped-density"
-    GAUSSIAN_MIXTURE = "gaussian-mixture"
+from wmm.cli.catalogue import ModelName
 
 
 class WarpName(StrEnum):
@@ -49,6 +43,27 @@ File = Annotated[
     Path | None, Option(metavar="FILE", help="The CSV file to write; standard output if not given.")
 ]
 Model = Annotated[ModelName, Option(help="The model to fit.")]
+Models = Annotated[
+    list[ModelName] | None,
+    Option("--model", help="Compare just this model with KDE. May be repeated."),
+]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="An argument of the estimator. May be repeated."),
+]
+Noise = Annotated[
+    list[str] | None,
+    Option(
+        metavar="COL=KIND", help="For a GTM: bernoulli, categorical or poisson. May be repeated."
+    ),
+]
+Sequence = Annotated[
+    str | None, Option(metavar="COL", help="For temporal-gtm: a column that names each sequence.")
+]
+Node = Annotated[int, Option(min=0, metavar="N", help="The leaf to split.")]
+Points = Annotated[
+    list[str], Option("--at", metavar="X,Y", help="A child's place on that map. Give two or more.")
+]
 Columns = Annotated[str | None, Option(metavar="A,B", help="Fit exactly these columns.")]
 Ignore = Annotated[
     list[str] | None, Option(metavar="COL", help="Leave this column out. May be repeated.")
@@ -62,7 +77,7 @@ Known = Annotated[
 ]
 Given = Annotated[
     list[str] | None,
-    Option(metavar="COL=NUMBER", help="A value that the rows must have. May be repeated."),
+    Option(metavar="COL=VALUE", help="A value that the rows must have. May be repeated."),
 ]
 FalseAlarmRate = Annotated[
     float, Option(metavar="SHARE", help="The share of ordinary rows that may be called novel.")
@@ -72,7 +87,7 @@ Seed = Annotated[
     int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")
 ]
 Warp = Annotated[WarpName | None, Option(help="Whether to warp; chosen by evidence if not given.")]
-Method = Annotated[MethodName, Option(help="How to compute; auto goes by the table's size.")]
+Method = Annotated[MethodName | None, Option(help="How to compute; by size if not given.")]
 LatentDim = Annotated[int | None, _count(help="The latent dimension; chosen if not given.")]
 MaxClusters = Annotated[int | None, _count(help="The most components; no limit if not given.")]
 Chains = Annotated[int | None, _count(help="How many chains to run.")]
@@ -89,29 +104,3 @@ Quiet = Annotated[bool, Option("--quiet", help="Show no progress.")]
 Rows = Annotated[int, _count("-n", "--rows", help="How many rows to draw.")]
 PriorColumns = Annotated[int, _count("--n-columns", help="How many columns to draw.")]
 PriorLatentDim = Annotated[int, _count(help="The latent dimension.")]
-
-_FIXED: dict[ModelName, dict[str, Any]] = {
-    ModelName.WARPED_MIXTURE: {},
-    ModelName.WARPED_DENSITY: {"max_clusters": 1},
-    ModelName.GAUSSIAN_MIXTURE: {"warp": "none"},
-}
-
-
-def estimator_arguments(model: ModelName, **options: Any) -> dict[str, Any]:
-    """The options that were given and those that the model fixes, which must not conflict."""
-    given = {name: value for name, value in options.items() if value is not None}
-    for name, value in _FIXED[model].items():
-        if given.setdefault(name, value) != value:
-            option = "--" + name.replace("_", "-")
-            raise ValueError(
-                f"--model {model} means {option} {value}, so it cannot go with "
-                f"{option} {given[name]}"
-            )
-    return given
-
-
-def as_options(verdict: str) -> str:
-    """The library's verdict, with its advice in terms of the command's options."""
-    for name in "chains", "warmup", "draws":
-        verdict = verdict.replace(f"n_{name}=", f"--{name} ").replace(f"n_{name}", f"--{name}")
-    return verdict

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from rich.progress import BarColumn, Progress, TimeElapsedColumn
 from wmm.cli.streams import file_or_stdout
 from wmm.estimators.base import Estimator, load
 from wmm.estimators.density import Density
+from wmm.estimators.gtm.base import GridDensity
 from wmm.estimators.novelty import NoveltyDetector
 from wmm.io.columns import choose_measurements, match_columns, match_measurements
 from wmm.io.outputs import append_results, write_csv
@@ -20,8 +22,9 @@ from wmm.io.tables import Table, read_chunks
 
 CHUNK_CELLS = 200_000
 MOST_CHUNK_ROWS = 20_000
+CONTEXT = 256  # earlier rows that a model of sequences sees with each chunk
 
-Values = pd.DataFrame | np.ndarray
+Values: TypeAlias = pd.DataFrame | np.ndarray
 
 
 def predict_table(
@@ -29,10 +32,11 @@ def predict_table(
 ) -> None:
     """Write the table at `source` with the answers of the model at `path`."""
     model = load(path)
-    detector = NoveltyDetector(model, rate).fit() if isinstance(model, Density) else None
+    detector = detector_for(model, rate)
 
     def answer(chunk: Table, values: Values, _: list[str]) -> pd.DataFrame:
-        return append_results(chunk, with_novelty(model.annotate(values), detector, values))
+        answers = with_novelty(model.annotate(values), detector, values)
+        return append_results(chunk, answers.tail(len(chunk.cells)))
 
     _stream(model, source, answer, out, overwrite, quiet)
 
@@ -44,15 +48,28 @@ def impute_table(
     model = load_density(path)
 
     def fill(chunk: Table, values: Values, names: list[str]) -> pd.DataFrame:
-        found, cells, bounds = model.impute(values, coverage=coverage), chunk.cells.copy(), {}
+        own, cells, bounds = slice(-len(chunk.cells), None), chunk.cells.astype(object), {}
+        filled, lower, upper = (part[own] for part in model.impute(values, coverage=coverage))
+        words, gaps = in_words(model, pd.DataFrame(filled)), np.asarray(pd.isna(values))[own]
         for at, name in enumerate(names):
-            gaps = np.asarray(pd.isna(values))[:, at]
-            cells[name] = cells[name].astype(object).mask(gaps, found.values[:, at])
-            for word, ends in ("lower", found.lower), ("upper", found.upper):
-                bounds[f"{name}_{word}"] = np.where(gaps, ends[:, at], np.nan)
+            cells[name] = cells[name].mask(gaps[:, at], words[at].to_numpy(object))
+            for word, ends in ("lower", lower), ("upper", upper):
+                bounds[f"{name}_{word}"] = np.where(gaps[:, at], ends[:, at], np.nan)
         return append_results(replace(chunk, cells=cells), pd.DataFrame(bounds))
 
     _stream(model, source, fill, out, overwrite, quiet)
+
+
+def in_words(model: Estimator, rows: pd.DataFrame) -> pd.DataFrame:
+    """The model's rows with any categories spelt out."""
+    if not isinstance(model, GridDensity):
+        return rows
+    return model.decode(rows).set_axis(rows.columns, axis="columns")
+
+
+def detector_for(model: Estimator, rate: float = 0.01) -> NoveltyDetector | None:
+    """The model's detector, if it has a density."""
+    return NoveltyDetector(model, rate).fit() if isinstance(model, Density) else None
 
 
 def load_density(path: Path) -> Density:
@@ -79,7 +96,11 @@ def _stream(
     overwrite: bool,
     quiet: bool,
 ) -> None:
-    """Write what `answer` makes of each chunk, its measurements and their names in the file."""
+    """Write what `answer` makes of each chunk, its measurements and their names in the file.
+
+    The measurements may begin with some of the last chunk's.
+    """
+    wordy, context = getattr(model, "categories_", ()), None
     is_named, names = hasattr(model, "feature_names_in_"), model.column_names()
     size = min(MOST_CHUNK_ROWS, CHUNK_CELLS // model.n_features_in_)
     # Rows that scroll past on the terminal are their own progress, and would tear the bar.
@@ -89,10 +110,14 @@ def _stream(
         for index, chunk in enumerate(read_chunks(source, size)):
             if index == 0 and not is_named:
                 names = _by_position(model, chunk)
-            values, found = match_measurements(chunk, names).values, match_columns(chunk, names)
+            values = pd.concat([context, match_measurements(chunk, names, wordy).values])
+            context, found = (
+                values.tail(CONTEXT) if model.in_order else None,
+                match_columns(chunk, names),
+            )
             results = answer(chunk, values if is_named else values.to_numpy(), found)
             write_csv(results, handle, header=index == 0, decimal=chunk.decimal)
-            bar.advance(task, len(values))
+            bar.advance(task, len(chunk.cells))
 
 
 def _by_position(model: Estimator, chunk: Table) -> list[str]:

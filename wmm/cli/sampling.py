@@ -9,8 +9,8 @@ import pandas as pd
 
 from wmm import plot
 from wmm.cli import figures
-from wmm.cli.inputs import given_values
-from wmm.cli.predicting import load_density
+from wmm.cli.inputs import pairs
+from wmm.cli.predicting import in_words, load_density
 from wmm.cli.streams import file_or_stdout, open_text, say
 from wmm.cli.summary import counted
 from wmm.io.atomic import atomic_directory
@@ -25,9 +25,10 @@ def sample_model(
     """Write rows from the model at `path`, with their clusters."""
     model = load_density(path)
     with file_or_stdout(out, overwrite) as handle:
-        values, labels = model.sample(rows, given=given_values(given), random_state=seed)
+        values, labels = model.sample(rows, given=pairs("--given", given), random_state=seed)
         drawn = _numbered(values, "column")
         drawn.columns = getattr(model, "feature_names_in_", drawn.columns)
+        drawn = in_words(model, drawn)
         table = Table(drawn, decimal=".", has_header=True, understood="")
         if hasattr(model, "labels_"):
             drawn = append_results(table, pd.DataFrame({"cluster": labels}))

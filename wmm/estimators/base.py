@@ -2,6 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
+from importlib import import_module
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +12,6 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-import wmm
 from wmm.estimators import checks
 from wmm.estimators.preparation import Prepared, prepare
 from wmm.estimators.training import Training, in_chunks
@@ -31,6 +31,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     """
 
     _record: ClassVar[type]
+    in_order: ClassVar[bool] = False  # whether a row's answers depend on the rows before it
     # The arguments of every estimator, and what they mean for one that does not take them.
     scale: bool = True
     max_time: float | None = None
@@ -51,6 +52,10 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     @abstractmethod
     def _model(self) -> Locator:
         """The part of `fitted_` that answers for new rows."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """A few plain values that sum up the fit."""
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Fit the (rows, columns) table `X`, in which NaN is a missing cell; `y` is ignored.
@@ -143,7 +148,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     """The estimator that ``save`` wrote. No code in the file is run."""
     contents = saved.read(path)
     name = contents.header["estimator"]
-    kind = getattr(wmm, name) if name in wmm.__all__ else None
+    kind = getattr(import_module("wmm"), name, None)
     if not (isinstance(kind, type) and issubclass(kind, Estimator)):
         raise ValueError(f"{path} holds a {name!r}, which this wmm does not know: upgrade wmm.")
     model = kind._from_saved(contents.header["arguments"])

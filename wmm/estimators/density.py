@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import partial
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +40,11 @@ class Density(Estimator):
     def _adopt(self, fitted: Any, training: Training) -> None:
         super()._adopt(fitted, training)
         self.log_density_ = np.asarray(training.log_density)
-        self.held_out_log_density_ = np.asarray(training.held_out)
+
+    @property
+    def held_out_log_density_(self) -> np.ndarray:
+        check_is_fitted(self)
+        return np.asarray(self.training_.held_out)
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """The normalised log density of each row's observed cells, in the table's units."""
@@ -72,7 +77,7 @@ class Density(Estimator):
         self,
         n_samples: int = 1,
         *,
-        given: Mapping[str | int, float] | None = None,
+        given: Mapping[Any, Any] | None = None,
         random_state: int | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """New (n_samples, columns) rows and their clusters, −1 for a row that opens a new one.
@@ -134,8 +139,8 @@ class Density(Estimator):
         for column, value in given.items():
             if column not in positions:
                 raise ValueError(f"given names {column!r}, but the columns are {', '.join(names)}.")
-            if not np.isfinite(value):
-                raise ValueError(f"The value given for {column!r} must be finite, not {value}.")
+            if not (isinstance(value, Real) and np.isfinite(float(value))):
+                raise ValueError(f"The value given for {column!r} must be a number, not {value!r}.")
             row[0, positions[column]] = value
         return row
 

@@ -60,7 +60,7 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
             check_is_fitted(self.model)
             self.model_ = self.model
         training, self._entropies = self.model_.training_, dict[int, float]()
-        own = pd.Series(training.held_out, training.hashes)
+        own = pd.Series(self.model_.held_out_log_density_, training.hashes)
         self._held_out = own[~own.index.duplicated()]
         if X is not None:
             reference = self._scores(self.model_._validated(X))
@@ -115,8 +115,9 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
         scores = self._judged(table, self._scores(table, log_density))
         novel, names = scores < self.offset_, np.full(len(table), "", dtype=object)
         if novel.any():
-            blame = self._blame(table[novel], scored=table.shape[1] <= MOST_BLAMED_COLUMNS)
-            names[novel] = [_worst(row) for _, row in blame.iterrows()]
+            asked = novel | self.model_.in_order
+            blame = self._blame(table[asked], scored=table.shape[1] <= MOST_BLAMED_COLUMNS)
+            names[novel] = [_worst(row) for _, row in blame[novel[asked]].iterrows()]
         columns = {"p_value": self.tail_.p_values(scores), "novel": novel, "to_blame": names}
         return pd.DataFrame(columns)
 
@@ -125,8 +126,12 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
 
     def _scores(self, table: np.ndarray, log_density: ArrayLike | None = None) -> np.ndarray:
         scores = self._log_density(table) if log_density is None else np.asarray(log_density)
-        places = self._held_out.index.get_indexer(row_hashes(table))
-        scores = np.where(places < 0, scores, self._held_out.to_numpy()[places])
+        hashes = row_hashes(table)
+        if np.array_equal(hashes, self.model_.training_.hashes):
+            scores = self.model_.held_out_log_density_
+        elif not self.model_.in_order:
+            places = self._held_out.index.get_indexer(hashes)
+            scores = np.where(places < 0, scores, self._held_out.to_numpy()[places])
         return self._as_if_whole(scores, table)
 
     def _as_if_whole(self, scores: np.ndarray, table: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from wmm.estimators import known_labels as labelling
 from wmm.estimators import profiles, settings
 from wmm.estimators.base import Seed
 from wmm.estimators.density import Density
+from wmm.estimators.geometry import GeometryMixin
 from wmm.estimators.known_labels import Known
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.profiles import Moments, Profiles
@@ -42,7 +43,7 @@ class Fitted(NamedTuple):
     known: Known | None
 
 
-class WarpedMixture(ClusterMixin, Density):
+class WarpedMixture(ClusterMixin, GeometryMixin, Density):
     """Clusters of any shape: a Dirichlet-process mixture, warped by a Gaussian process.
 
     Parameters
@@ -209,6 +210,12 @@ class WarpedMixture(ClusterMixin, Density):
         self.method_ = account.method
         self.basis_size_ = account.basis_size
         self.diagnostics_ = diagnostics.diagnose(posterior.trace, account)
+
+    def describe(self) -> dict[str, Any]:
+        """A few plain values that sum up the fit."""
+        check_is_fitted(self)
+        chosen = {"method": self.method_, "warp": self.warp_, "latent_dim": self.latent_dim_}
+        return {"n_clusters": self.n_clusters_} | chosen
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Each row's likeliest cluster: (rows,)."""

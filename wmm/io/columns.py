@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +33,8 @@ class Measurements(NamedTuple):
     Attributes
     ----------
     values
-        Float64 numbers with NaN for empty cells, indexed like the table's cells.
+        Float64 numbers, unless words were asked for, with NaN for empty cells, indexed
+        like the table's cells.
     set_aside
         The reason for each other column, in the table's order.
     """
@@ -47,6 +48,7 @@ def choose_measurements(
     columns: Sequence[str] | None = None,
     ignore: Iterable[str] = (),
     reserved: Iterable[str] = (),
+    wordy: Collection[str] = (),
 ) -> Measurements:
     """Take the numeric columns, leaving out text, dates, IDs, row counters and class codes.
 
@@ -60,6 +62,8 @@ def choose_measurements(
         Columns to leave out.
     reserved
         Columns with another use, such as the true classes.
+    wordy
+        Columns to take as categories, whatever they look like.
 
     Raises
     ------
@@ -80,7 +84,7 @@ def choose_measurements(
         elif columns is not None:
             if name not in asked:
                 set_aside[name] = "not chosen"
-        elif reason := _reason_to_set_aside(table, name):
+        elif name not in wordy and (reason := _reason_to_set_aside(table, name)):
             set_aside[name] = reason
     chosen = asked or [name for name in table.cells.columns if name not in set_aside]
     if not chosen:
@@ -88,22 +92,31 @@ def choose_measurements(
         raise ValueError(f"no numeric column to fit ({reasons}); choose some with --columns")
 
     remedy = "correct or empty the cell, delete the row, or leave the column out with --ignore"
-    values = pd.DataFrame({name: _numbers(table, name, remedy) for name in chosen})
+    values = pd.DataFrame(
+        {
+            name: words_in(table, name) if name in wordy else _numbers(table, name, remedy)
+            for name in chosen
+        }
+    )
     for name in asked:
         if values[name].isna().all():
             raise ValueError(f"column {name!r} has no values; leave it out of --columns")
-    _refuse_totals(table, values)
+    _refuse_totals(table, values.select_dtypes(float))
     return Measurements(values, set_aside)
 
 
-def match_measurements(table: Table, names: Sequence[str]) -> Measurements:
+def match_measurements(
+    table: Table, names: Sequence[str], wordy: Collection[str] = ()
+) -> Measurements:
     """Take a fitted model's columns from a new table, or from a chunk of one.
 
-    The values come back under `names`, in that order.
+    The values come back under `names`, in that order, and as text for those that are `wordy`.
     """
     found = match_columns(table, names)
     values = {
-        name: _numbers(table, column, "correct or empty the cell")
+        name: words_in(table, column)
+        if name in wordy
+        else _numbers(table, column, "correct or empty the cell")
         for name, column in zip(names, found, strict=True)
     }
     set_aside = {name: "not in the model" for name in table.cells.columns if name not in found}
@@ -129,6 +142,11 @@ def match_columns(table: Table, names: Sequence[str]) -> list[str]:
     if len(set(found)) < len(found):
         raise ValueError(f"the model needs {_list(map(repr, names))}; spell the header just so")
     return found
+
+
+def words_in(table: Table, name: str) -> pd.Series:
+    """A column's text, missing where a cell is empty."""
+    return table.cells[name].map(lambda cell: None if is_empty(cell) else cell.strip())
 
 
 def find_column(table: Table, name: str) -> str:

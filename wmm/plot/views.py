@@ -32,8 +32,17 @@ def shows_columns(model: WarpedMixture) -> bool:
 
 
 def of_table(model: WarpedMixture) -> View:
-    """The fitted columns, or their first two principal components if there are more."""
+    """The fitted columns, or their first two principal components if there are more.
+
+    A missing cell is drawn where the row's latent point puts it.
+    """
     table, units = model.training_.shown_table, model.training_.scaling
+    if np.isnan(table).any():
+        table = np.where(
+            np.isnan(table),
+            model.inverse_transform(model.embedding_[model.training_.shown_rows]),
+            table,
+        )
     projection = np.zeros((table.shape[1], min(len(units.kept), MOST_COLUMNS)))
     if shows_columns(model):
         projection[units.kept] = np.eye(len(units.kept))

@@ -4,6 +4,7 @@ import math
 import warnings
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import partial
 from numbers import Integral, Real
 from operator import itemgetter
 from typing import Any, ClassVar, Literal, NamedTuple, Self
@@ -21,12 +22,13 @@ from wmm.estimators.base import Seed
 from wmm.estimators.density import COMPLETED_CELLS, COMPLETIONS, Density, Imputation
 from wmm.estimators.gtm import design, kinds
 from wmm.estimators.preparation import Prepared, prepare
-from wmm.estimators.training import Training
+from wmm.estimators.training import MOST_SHOWN_ROWS, Training, training_with_density
+from wmm.inference.answers import Answer
 from wmm.inference.gtm import atlas, em, start, surface
 from wmm.inference.gtm.grouping import find_groups
-from wmm.inference.gtm.held_out import held_out_densities
+from wmm.inference.gtm.held_out import going_on, held_out_densities
 from wmm.inference.gtm.timeline import Timeline
-from wmm.inference.workers import Workers
+from wmm.inference.workers import Workers, working
 from wmm.models.gtm.discrete import is_flag
 from wmm.models.gtm.latent import Independent, Prior, Rows
 from wmm.models.gtm.maps import Map
@@ -50,6 +52,7 @@ class Core(NamedTuple):
 
     sheet: Sheet
     maps: Map  # each array has a first axis over the maps, so that the record can be saved
+    blank: Map  # with the same noise, from which any new map starts
     coding: kinds.Coding
     history: em.History
 
@@ -69,7 +72,6 @@ class GridDensity(Density):
         noise: kinds.Noise = "auto",
         covariance: design.Covariance = "auto",
         saliency: bool = False,
-        held_out: Literal["quick", "refit"] = "quick",
         max_iter: int = 500,
         tol: float = 3e-4,
         scale: bool = True,
@@ -84,7 +86,6 @@ class GridDensity(Density):
         self.noise = noise
         self.covariance = covariance
         self.saliency = saliency
-        self.held_out = held_out
         self.max_iter = max_iter
         self.tol = tol
         self.scale = scale
@@ -106,7 +107,6 @@ class GridDensity(Density):
                 raise ValueError(f"{name} must be a number from 1e-6 to 1e6, not {value!r}.")
         checks.check_count("max_iter", self.max_iter)
         checks.check_positive("tol", self.tol, 0)
-        checks.check_choice("held_out", self.held_out, ("quick", "refit"))
         kinds.check_noise(self.noise)
         design.check_covariance(self.covariance, self.saliency)
 
@@ -167,15 +167,47 @@ class GridDensity(Density):
         model = em.Model(sheet, (first,), self._first_prior(sheet))
         return em.fit(model, rows, self._effort(), workers)
 
-    def _held_out(self, model: em.Model, rows: Rows, blank: Map, workers: Workers) -> np.ndarray:
-        def refit(others: Rows) -> em.Model:
-            if len(model.maps) == 1:
-                return self._fit_map(blank, model.sheet, others, workers)[0]
-            labels = atlas.Atlas(model).answer(others.table).probabilities.argmax(1)
-            first = start.first_mixture(blank, model.sheet, others, labels)
-            return em.fit(first, others, self._effort(), workers)[0]
+    def _training(
+        self, prepared: Prepared, answer: Answer, model: em.Model, rows: Rows, workers: Workers
+    ) -> Training:
+        """A table that is kept whole gets its held-out densities only once they are asked for."""
+        if len(rows.table) <= MOST_SHOWN_ROWS:
+            return training_with_density(prepared, answer, np.zeros(0))._replace(held_out=None)
+        held_out = held_out_densities(rows, partial(going_on, model, workers), workers)
+        return training_with_density(prepared, answer, held_out)
 
-        return held_out_densities(model, rows, workers, refit if self.held_out == "refit" else None)
+    def _kept_rows(self) -> Rows:
+        """The rows that were fitted, if there were few enough to keep."""
+        return atlas.unordered(self.training_.scaling.apply(self.training_.shown_table))
+
+    @property
+    def held_out_log_density_(self) -> np.ndarray:
+        check_is_fitted(self)
+        training, rows = self.training_, self.training_.shown_rows
+        if training.held_out is None:
+            kept, scores = self._kept_rows(), self.log_density_.copy()
+            with working(self.max_time) as workers:
+                found = held_out_densities(kept, partial(self._refit, workers), workers)
+            found += training.scaling.log_jacobian(kept.table)
+            scores[rows] = np.where(np.isnan(kept.table).all(1), scores[rows], found)
+            # Repeats that were fitted once take the score of that one.
+            twins = pd.Series(scores[rows]).groupby(training.hashes[rows]).first()
+            others = np.setdiff1d(np.flatnonzero(np.isin(training.hashes, twins.index)), rows)
+            scores[others] = twins[training.hashes[others]]
+            self.training_ = training._replace(held_out=scores)
+        return super().held_out_log_density_
+
+    def _refit(self, workers: Workers, rows: Rows) -> em.Model:
+        """A fit from a new start, since a sheet keeps the folds that its rows helped it to find."""
+        model, blank = self._model.model, self.fitted_.core.blank
+        if len(model.maps) == 1:
+            again = self._fit_map(blank, model.sheet, rows, workers)[0]
+        else:
+            labels = atlas.Atlas(model).answer(rows.table).probabilities.argmax(1)
+            first = start.first_mixture(blank, model.sheet, rows, labels)
+            again = em.fit(first, rows, self._effort(), workers)[0]
+        # A refit that ran out of time is far worse than the model that it stands for.
+        return again if workers.spent() < em.FITTING_TIME else going_on(model, workers, rows)
 
     def _new_sheet(self, rows: int, outputs: int) -> Sheet:
         sizes, grid, basis = self._sizes, self.grid_size, self.basis_size
@@ -194,12 +226,14 @@ class GridDensity(Density):
             )
         return start.new_sheet(grid, basis, self.basis_width, self.alpha)
 
-    def _core(self, sheet: Sheet, maps: Sequence[Map], history: em.History) -> Core:
-        return Core(sheet, jax.tree.map(lambda *each: np.stack(each), *maps), self._coding, history)
+    def _core(self, sheet: Sheet, maps: Sequence[Map], blank: Map, history: em.History) -> Core:
+        return Core(
+            sheet, jax.tree.map(lambda *each: np.stack(each), *maps), blank, self._coding, history
+        )
 
     def _adopt(self, fitted: Any, training: Training) -> None:
         super()._adopt(fitted, training)
-        self._sheet, stacked, self._coding, history = fitted.core
+        self._sheet, stacked, _, self._coding, history = fitted.core
         count = len(stacked.parts[0].columns)
         self._maps = tuple(jax.tree.map(itemgetter(at), stacked) for at in range(count))
         self.grid_ = self._sheet.nodes
@@ -225,7 +259,6 @@ class GridDensity(Density):
             "iterations": int(self.n_iter_),
             "converged": bool(self.converged_),
             "objective": float(self.objective_[-1]),
-            "held_out_log_density": float(self.held_out_log_density_.mean()),
         }
         if discrete := {name: kind for name, kind in self.noise_.items() if kind != "gaussian"}:
             facts["noise"] = discrete

@@ -12,22 +12,20 @@ from wmm.estimators.base import Seed
 from wmm.estimators.gtm import design, kinds
 from wmm.estimators.gtm.base import Core, GridDensity, Sizes
 from wmm.estimators.preparation import Prepared
-from wmm.estimators.training import Training, answer_rows, training_with_density
+from wmm.estimators.training import Training, answer_rows
 from wmm.inference.answers import Answer
 from wmm.inference.gtm import atlas, em
 from wmm.inference.gtm.tree import Grower, Shape, Tree, seedling
 from wmm.inference.workers import Workers, interruptible, working
-from wmm.models.gtm.maps import Map
 from wmm.progress import progress_bar
 
 
 class Source(NamedTuple):
-    """What a later split needs of the first fit. The first three are as in `Prepared`."""
+    """What a later split needs of the first fit. The fields are as in `Prepared`."""
 
     original: np.ndarray
     order: np.ndarray
     places: np.ndarray
-    blank: Map
 
 
 class Fitted(NamedTuple):
@@ -83,7 +81,6 @@ class HierarchicalGTM(GridDensity):
         noise: kinds.Noise = "auto",
         covariance: design.Covariance = "auto",
         saliency: bool = False,
-        held_out: Literal["quick", "refit"] = "quick",
         max_iter: int = 500,
         tol: float = 3e-4,
         scale: bool = True,
@@ -99,7 +96,6 @@ class HierarchicalGTM(GridDensity):
             noise=noise,
             covariance=covariance,
             saliency=saliency,
-            held_out=held_out,
             max_iter=max_iter,
             tol=tol,
             scale=scale,
@@ -138,7 +134,7 @@ class HierarchicalGTM(GridDensity):
             raise ValueError(
                 "points must be two or more places on the map, which runs from -1 to 1."
             )
-        (original, order, twins, blank), units = self.fitted_.source, self.training_.scaling
+        (original, order, twins), units = self.fitted_.source, self.training_.scaling
         table = units.apply(original[order])
         prepared = Prepared(
             table, np.zeros(table.shape[1]), original, order, twins, units, self.notes_
@@ -148,7 +144,7 @@ class HierarchicalGTM(GridDensity):
             working(self.max_time, progress) as workers,
             interruptible(workers),
         ):
-            grower = Grower(table, blank, self._effort(), workers)
+            grower = Grower(table, self.fitted_.core.blank, self._effort(), workers)
             tree, later = grower.split_at(self._tree, node, places)
             self._adopt(*self._records(tree, prepared, grower, self.fitted_.core.history, [later]))
         return self
@@ -163,7 +159,6 @@ class HierarchicalGTM(GridDensity):
     ) -> tuple[Fitted, Training]:
         leaves, workers = tree.shape.leaves, grower.workers
         mixture, rows = tree.mixture(leaves), atlas.unordered(prepared.table)
-        held_out = self._held_out(mixture.model, rows, grower.blank, workers)
         answer = answer_rows(mixture, prepared.scaling, prepared.original, workers)
         sizes = np.bincount(answer.probabilities.argmax(1), minlength=len(leaves))
         by_size = np.argsort(-sizes, kind="stable")
@@ -172,13 +167,13 @@ class HierarchicalGTM(GridDensity):
             converged=all(run.converged for run in (first, *later)),
         )
         fitted = Fitted(
-            self._core(tree.sheet, tree.maps, history),
+            self._core(tree.sheet, tree.maps, grower.blank, history),
             tree.shape,
             leaves[by_size],
             answer.probabilities[:, by_size],
-            Source(prepared.original.copy(), prepared.order, prepared.places, grower.blank),
+            Source(prepared.original.copy(), prepared.order, prepared.places),
         )
-        return fitted, training_with_density(prepared, answer, held_out)
+        return fitted, self._training(prepared, answer, mixture.model, rows, workers)
 
     @property
     def _model(self) -> atlas.Atlas:

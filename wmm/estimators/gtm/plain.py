@@ -6,7 +6,7 @@ import numpy as np
 
 from wmm.estimators.gtm.base import Core, GridDensity, Sizes
 from wmm.estimators.preparation import Prepared
-from wmm.estimators.training import Training, answer_rows, training_with_density
+from wmm.estimators.training import Training, answer_rows
 from wmm.inference.gtm import atlas
 from wmm.inference.workers import Workers
 
@@ -39,9 +39,6 @@ class GTM(GridDensity):
         columns, or "blocks" to find the groups. "auto" is spherical, or diagonal with `saliency`.
     saliency
         Whether to fit the probability that each column follows the map.
-    held_out
-        How `held_out_log_density_` forgets a fold: by a few more iterations ("quick"), which
-        flatters a little, or from a new start ("refit"), which is safe and four times the work.
     max_iter, tol
         EM stops after this many iterations, or when the last ten average under `tol` nats a row.
     scale
@@ -58,7 +55,8 @@ class GTM(GridDensity):
     embedding_, map_ : (rows, 2)
         Each row's posterior mean, in [−1, 1]².
     log_density_, held_out_log_density_ : (rows,)
-        `score_samples` of the training rows, and the same with each row's fifth left out.
+        `score_samples` of the training rows, and the same with each row's fifth left out. The
+        second takes five more fits, when it is first asked for.
     grid_ : (grid points, 2)
         The latent points.
     grid_size_, basis_size_
@@ -84,10 +82,9 @@ class GTM(GridDensity):
     ) -> tuple[Fitted, Training]:
         rows = atlas.unordered(prepared.table)
         model, history, blank = self._first_fit(prepared, rows, workers)
-        held_out = self._held_out(model, rows, blank, workers)
         answer = answer_rows(atlas.Atlas(model), prepared.scaling, prepared.original, workers)
-        fitted = Fitted(self._core(model.sheet, model.maps, history))
-        return fitted, training_with_density(prepared, answer, held_out)
+        fitted = Fitted(self._core(model.sheet, model.maps, blank, history))
+        return fitted, self._training(prepared, answer, model, rows, workers)
 
     @property
     def _model(self) -> atlas.Atlas:

@@ -9,7 +9,7 @@ from wmm.estimators.gtm import design
 from wmm.estimators.gtm.base import Core, GridDensity, Sizes
 from wmm.estimators.preparation import Prepared, prepare_in_order, wild_rows
 from wmm.estimators.scaling import Scaling
-from wmm.estimators.training import Training, training_with_density
+from wmm.estimators.training import Training
 from wmm.inference.answers import Answer
 from wmm.inference.gtm import timeline
 from wmm.inference.workers import Workers
@@ -42,6 +42,7 @@ class TemporalGTM(GridDensity):
     """
 
     _record = Fitted
+    in_order = True
     _sizes = Sizes(rows_a_bump=30, basis=8, fineness=2, grid=40)
 
     def fit(self, X: ArrayLike, y: object = None, *, lengths: ArrayLike | None = None) -> Self:
@@ -78,12 +79,16 @@ class TemporalGTM(GridDensity):
         starts = _starts(len(prepared.table), lengths)
         rows = Rows(prepared.table, np.ones(len(starts)), starts)
         model, history, blank = self._first_fit(prepared, rows, workers)
-        held_out = self._held_out(model, rows, blank, workers)
         line = timeline.timeline_of(model)
         answer = _answer(line, prepared.scaling, prepared.original, starts)
         sizes = np.diff(np.flatnonzero(starts), append=len(starts))
-        fitted = Fitted(self._core(model.sheet, model.maps, history), line.chain, sizes)
-        return fitted, training_with_density(prepared, answer, held_out)
+        fitted = Fitted(self._core(model.sheet, model.maps, blank, history), line.chain, sizes)
+        return fitted, self._training(prepared, answer, model, rows, workers)
+
+    def _kept_rows(self) -> Rows:
+        table = self.training_.shown_table
+        calm = self.training_.scaling.apply(np.where(wild_rows(table)[:, None], np.nan, table))
+        return Rows(calm, np.ones(len(calm)), _starts(len(calm), self.lengths_))
 
     @property
     def _model(self) -> timeline.Timeline:
