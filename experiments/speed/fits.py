@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.mixture import BayesianGaussianMixture
 
 from experiments import methods
@@ -44,13 +45,16 @@ def fit(source: Callable[[], Dataset], settings: dict[str, Any]) -> Row:
     return row | methods.account(model) | methods.agreement(dataset.labels, model.labels_)
 
 
-def held_out(dataset: Dataset, settings: dict[str, Any]) -> Row:
-    """A fit on eight of the ten folds, scored on the other two."""
-    train, model = dataset.folds >= 2, WarpedMixture(random_state=0, **settings)
-    row = {"time": timed(model.fit, dataset.table[train])}
-    row["log_density"] = model.score(dataset.table[~train])
-    row["rows_a_second"] = 2_000 / timed(model.annotate, model.sample(2_000)[0])
-    return row | methods.account(model) | methods.agreement(dataset.labels[train], model.labels_)
+def held_out(dataset: Dataset, splits: int, settings: dict[str, Any]) -> Row:
+    """Means over `splits` fits, each on eight of the ten folds and scored on the other two."""
+    rows = []
+    for split in range(splits):
+        train, model = dataset.folds // 2 != split, WarpedMixture(random_state=split, **settings)
+        row = {"time": timed(model.fit, dataset.table[train])}
+        row["log_density"] = model.score(dataset.table[~train])
+        rows.append(row | methods.agreement(dataset.labels[train], model.labels_))
+    rate = 2_000 / timed(model.annotate, model.sample(2_000)[0])
+    return pd.DataFrame(rows).mean().to_dict() | {"rows_a_second": rate}
 
 
 def bayesian_mixture(source: Callable[[], Dataset]) -> Row:

@@ -77,9 +77,16 @@ def measurements(part: str, options: Namespace) -> Iterator[tuple[str, Callable[
             for name in some(list(LATENT_DIMS)):
                 for method in ("exact", "basis", "variational")[2 * quick :]:
                     chosen = {"warp": "gp", "latent_dim": LATENT_DIMS[name], "n_draws": 100}
+                    # In many columns, the mean over a few dozen rows is too rough to compare.
+                    splits = 5 if load(name).table.shape[1] > 2 and not quick else 1
                     yield (
                         f"{name} {method}",
-                        partial(fits.held_out, load(name), chosen | settings | {"method": method}),
+                        partial(
+                            fits.held_out,
+                            load(name),
+                            splits,
+                            chosen | settings | {"method": method},
+                        ),
                     )
 
 

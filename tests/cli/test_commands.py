@@ -294,7 +294,7 @@ def test_prior_writes_a_draw_and_its_picture():
         ("fit good.csv --model gtm --set grid_size=many", "grid_size must be"),
         ("compare good.csv --model neuroscale", "no density"),
         ("split model.nc --at 0,0 --at 1,1", "only a hierarchy"),
-        ("fit good.csv --max-time 0", "positive number of seconds"),
+        ("fit good.csv --max-time 0", "max_time must be a positive number"),
         ("fit good.csv --latent-dim 3", "above the limit of 2"),
         ("fit good.csv --model gaussian-mixture --warp gp", "cannot go with --warp gp"),
         ("fit good.csv --model warped-density --max-clusters 2", "means --max-clusters 1"),

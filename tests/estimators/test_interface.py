@@ -1,9 +1,9 @@
 """The estimator as scikit-learn expects it, and on awkward tables."""
 
+import itertools
 import os
 import signal
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,6 +17,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import wmm
 from tests.fits import LEAST_EFFORT, quietly
+from wmm.inference import metric
+from wmm.inference.runtime import padded_size
 from wmm.inference.workers import Workers
 
 pytestmark = [
@@ -42,13 +44,6 @@ def test_it_works_in_a_pipeline_and_in_cross_validation():
     scores = cross_val_score(pipeline[-1], TABLE, cv=2)
     # The true density's mean is −log(2πe) less the labels' entropy.
     assert scores.mean() == pytest.approx(-2.84 - 1.04, abs=0.3)
-
-
-def test_the_order_of_the_rows_does_not_matter():
-    order = np.random.default_rng(0).permutation(len(TABLE))
-    np.testing.assert_array_equal(
-        plain(TABLE[order]).probabilities_, plain(TABLE).probabilities_[order]
-    )
 
 
 @pytest.mark.parametrize(("factor", "shift"), [(1e6, 0), (1e-6, 0), (1, 1e9)])
@@ -125,21 +120,6 @@ def test_odd_shapes_get_a_fit(shape):
 
 
 @pytest.mark.parametrize(
-    ("table", "cause"),
-    [
-        (np.zeros((0, 2)), "0 sample"),
-        (TABLE[:2], "at least 3 rows"),
-        (np.ones((9, 2)), "rows are equal"),
-        (np.where(np.arange(250).reshape(-1, 2) == 15, np.inf, TABLE), "Row 7 of column 1 is inf"),
-        (np.zeros((3, 10_001)), "limit is 10,000"),
-    ],
-)
-def test_bad_tables_get_their_cause(table, cause):
-    with pytest.raises(ValueError, match=cause):
-        wmm.WarpedMixture().fit(table)
-
-
-@pytest.mark.parametrize(
     "settings",
     [
         {"warp": "GP"},
@@ -157,12 +137,22 @@ def test_arguments_that_cannot_be_honoured_are_refused(settings):
         wmm.WarpedMixture(**settings).fit(TABLE)
 
 
-def test_the_callers_precision_and_random_state_are_untouched():
-    before = np.random.get_state()[1].copy()  # noqa: NPY002
-    model = plain(TABLE, random_state=None)
-    assert type(model.transform(TABLE)) is np.ndarray
-    assert not jax.config.jax_enable_x64
-    np.testing.assert_array_equal(np.random.get_state()[1], before)  # noqa: NPY002
+def test_fifty_sizes_of_table_share_a_few_compilations():
+    assert len({padded_size(rows) for rows in range(100, 600, 10)}) <= 12
+
+
+def test_a_start_that_fails_is_counted_and_left_out(monkeypatch):
+    build, calls = metric.build, itertools.count()
+
+    def failing_once(*given):
+        if next(calls) == 0:
+            raise np.linalg.LinAlgError("not positive definite")
+        return build(*given)
+
+    monkeypatch.setattr(metric, "build", failing_once)
+    model = plain(TABLE)
+    assert model.diagnostics_.failures == 1
+    assert adjusted_rand_score(TRUTH, model.labels_) == 1
 
 
 def test_ctrl_c_keeps_the_best_answer_so_far(monkeypatch):

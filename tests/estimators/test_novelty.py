@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import wmm
-from tests.fits import LEAST_EFFORT, quietly
+from tests.fits import quietly
 from wmm.inference.tails import Tail
 
 pytestmark = [
@@ -29,7 +29,7 @@ def detector():
     return wmm.NoveltyDetector(model, false_alarm_rate=0.1)
 
 
-@parametrize_with_checks([wmm.NoveltyDetector(wmm.WarpedMixture(warp="none", **LEAST_EFFORT), 0.1)])
+@parametrize_with_checks([wmm.NoveltyDetector(wmm.PPCA(), 0.1)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

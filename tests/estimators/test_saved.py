@@ -1,6 +1,4 @@
 import functools
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -31,14 +29,6 @@ def test_a_loaded_model_is_the_saved_one(warp, tmp_path):
     pd.testing.assert_frame_equal(loaded.summary(), model.summary())
     np.testing.assert_array_equal(loaded.sample(9)[0], model.sample(9)[0])
     np.testing.assert_array_equal(loaded.coclustering(), model.coclustering())
-
-
-def test_another_process_gets_identical_outputs(tmp_path):
-    model = fitted("gp")
-    model.save(tmp_path / "model.nc")
-    script = f"import wmm; print(wmm.load({str(tmp_path / 'model.nc')!r}).sample(3)[0].tolist())"
-    output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert output.stdout.strip() == str(model.sample(3)[0].tolist())
 
 
 def test_files_that_are_no_models_are_named_as_such(tmp_path):

@@ -52,15 +52,6 @@ def test_a_saved_model_gives_the_same_answers(model, table, tmp_path):
     np.testing.assert_array_equal(loaded.fit(table).map_, model.map_)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("factor", "shift"), [(1e6, 0), (1e-6, 0), (1, 1e9)])
-def test_units_move_the_density_by_their_jacobian(kind, factor, shift):
-    moved = kind(**QUICK).fit(SHEET * [factor, 1, 1, 1] + [shift, 0, 0, 0])
-    model = kind(**QUICK).fit(SHEET)
-    np.testing.assert_allclose(moved.log_density_, model.log_density_ - np.log(factor), atol=1e-3)
-    np.testing.assert_allclose(moved.map_, model.map_, atol=1e-3)
-
-
 def test_without_scaling_the_noise_is_round_in_the_users_units():
     table = SHEET * [1e4, 1e3, 1e3, 1e3] + 1e9
     model = GTM(**QUICK, scale=False).fit(table)

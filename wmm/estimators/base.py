@@ -18,6 +18,7 @@ from wmm.estimators.training import Training, in_chunks
 from wmm.inference.answers import Locator
 from wmm.inference.workers import Workers, interruptible, working
 from wmm.io import saved
+from wmm.io.cells import is_empty
 from wmm.progress import progress_bar
 
 Seed = int | np.random.RandomState | None
@@ -129,6 +130,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def _validated(self, X: ArrayLike, reset: bool = False) -> np.ndarray:
         if not reset:
             check_is_fitted(self)
+        if isinstance(X, pd.DataFrame):
+            X = _without_words(X)
         table = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
         if np.isinf(table).any():
             row, column = np.argwhere(np.isinf(table))[0]
@@ -159,6 +162,24 @@ def load(path: str | os.PathLike[str]) -> Any:
         model.n_features_in_ = len(columns)
     model._adopt(contents.record("fitted", kind._record), training)
     return model
+
+
+def _without_words(frame: pd.DataFrame) -> pd.DataFrame:
+    """`frame` with its text read as numbers, so that a stray word is refused by row and column."""
+    numbers = frame.copy(deep=False)
+    for at, (name, cells) in enumerate(frame.items()):
+        if cells.dtype.kind in "mM":
+            raise ValueError(f"Column {name} holds dates or times: leave it out.")
+        if cells.dtype.kind == "O":
+            values = pd.to_numeric(cells.astype(object), errors="coerce")
+            for row in np.flatnonzero(values.isna() & cells.notna()):
+                if not is_empty(word := str(cells.iloc[row])):
+                    raise ValueError(
+                        f"Row {row} of column {name} is {word[:40]!r}, which is not a number: "
+                        "correct the cell, or leave the column out."
+                    )
+            numbers.isetitem(at, values.astype(float))
+    return numbers
 
 
 def generator(random_state: Seed) -> np.random.Generator:

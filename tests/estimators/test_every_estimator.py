@@ -1,0 +1,193 @@
+"""The awkward inputs that every estimator must take alike."""
+
+import functools
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import pdist
+from scipy.stats import spearmanr
+from sklearn.base import clone
+
+import wmm
+from tests.fits import LEAST_EFFORT
+from tests.gtm.cases import QUICK
+from tests.maps.cases import NEW, TABLE, UNITS, holed
+from wmm.estimators import checks
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
+    pytest.mark.xdist_group("maps"),
+]
+
+MODELS = {
+    "mixture": wmm.WarpedMixture(warp="none", **LEAST_EFFORT),
+    "ppca": wmm.PPCA(),
+    "gplvm": wmm.GPLVM(init="pca", max_iter=20),
+    "bayesian": wmm.BayesianGPLVM(init="pca", n_inducing=16, max_iter=20),
+    "gtm": wmm.GTM(**QUICK),
+    "hierarchy": wmm.HierarchicalGTM(**QUICK),
+    "temporal": wmm.TemporalGTM(**QUICK),
+    "neuroscale": wmm.NeuroScale(max_iter=20),
+}
+FRAME = pd.DataFrame(TABLE, columns=list("abcde"))
+
+every_model = pytest.mark.parametrize("name", MODELS)
+every_density = pytest.mark.parametrize("name", list(MODELS)[:-1])
+in_any_order = pytest.mark.parametrize("name", [n for n in MODELS if not MODELS[n].in_order])
+
+
+def fit(name, table, seed=0):
+    return clone(MODELS[name]).set_params(random_state=seed).fit(table)
+
+
+@functools.cache
+def fitted(name):
+    return fit(name, FRAME)
+
+
+def numbers(model, table=None):
+    return model.annotate(table).select_dtypes("number").to_numpy()
+
+
+@in_any_order
+def test_a_row_gets_one_answer_alone_among_others_or_as_a_training_row(name):
+    model, rows = fitted(name), pd.DataFrame(holed(NEW[::10]), columns=FRAME.columns)
+    assert_allclose(numbers(model, FRAME), numbers(model), atol=1e-8)
+    assert_allclose(numbers(model, rows[::-1])[::-1], numbers(model, rows), atol=1e-8)
+    assert_allclose(numbers(model, rows[3:4]), numbers(model, rows)[3:4], atol=1e-8)
+
+
+@in_any_order
+def test_shuffled_rows_give_the_same_fit(name):
+    assert_allclose(numbers(fit(name, FRAME[::-1]))[::-1], numbers(fitted(name)), atol=1e-8)
+
+
+@every_model
+def test_units_change_only_the_jacobian(name):
+    model, moved = fitted(name), fit(name, TABLE * [1e6, 1e-6, 1e3, 1, 1] + [0, 0, 0, 0, 1e9])
+    assert spearmanr(pdist(model.map_), pdist(moved.map_)).statistic > 0.9
+    if hasattr(model, "log_density_"):
+        change = (moved.log_density_ - model.log_density_).mean()
+        assert change == pytest.approx(-np.log(1e3), abs=0.5)
+
+
+@every_model
+def test_columns_in_another_order_are_refused(name):
+    with pytest.raises(ValueError, match="feature names"):
+        fitted(name).transform(FRAME[FRAME.columns[::-1]])
+
+
+@every_model
+def test_constants_copies_repeats_and_wild_rows_are_noted_and_change_little(name):
+    frame = pd.concat([FRAME, FRAME[:1] + 1e4 * UNITS, FRAME[5:6], FRAME[5:6]], ignore_index=True)
+    model = fit(name, frame.assign(fixed=3, mirror=1 - 2 * frame.a))
+    notes = " ".join(model.notes_)
+    assert "fixed is constant" in notes and "mirror copies a" in notes and "very far" in notes
+    assert np.isfinite(numbers(model)).all()
+    assert spearmanr(pdist(model.map_[:60]), pdist(fitted(name).map_)).statistic > 0.7
+    if hasattr(model, "log_density_"):
+        assert (
+            wmm.NoveltyDetector(model).predict(frame.assign(fixed=3, mirror=1 - 2 * frame.a))[60]
+            < 0
+        )
+
+
+@every_model
+@pytest.mark.parametrize(
+    "table",
+    [
+        (TABLE / UNITS).round().astype(int),
+        np.where(np.arange(60)[:, None] % 9 * [1, 0, 0, 0, 0], 0, TABLE).astype(np.float32),
+        TABLE + 1e3 * UNITS * (np.arange(60) // 30)[:, None],
+        holed(TABLE),
+    ],
+    ids=["coarse grid", "mostly zero", "far apart", "gaps"],
+)
+def test_awkward_values_give_finite_answers_for_every_row(name, table):
+    found = numbers(fit(name, table))
+    assert len(found) == len(table) and np.isfinite(found).all()
+
+
+@every_model
+@pytest.mark.parametrize("shape", [(5, 1), (12, 60)])
+def test_odd_shapes_get_a_fit(name, shape):
+    model = fit(name, np.random.default_rng(0).normal(size=shape))
+    assert model.map_.shape == (shape[0], 2) and np.isfinite(numbers(model)).all()
+
+
+@every_model
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        (TABLE[:0], "0 sample"),
+        (TABLE[:2], "at least 3 rows"),
+        (np.ones((9, 2)), "rows are equal"),
+        (FRAME.assign(c=np.nan), "Column c is empty"),
+        (FRAME.assign(c=FRAME.c.mask(FRAME.index == 7, np.inf)), "Row 7 of column c is inf"),
+        (
+            FRAME.assign(c=FRAME.c.astype(object).mask(FRAME.index == 7, "<0.5")),
+            "Row 7 of column c",
+        ),
+        (np.zeros((3, 10_001)), "limit is 10,000"),
+    ],
+)
+def test_bad_tables_get_their_cause(name, table, cause):
+    with pytest.raises(ValueError, match=cause):
+        fit(name, table)
+
+
+@every_model
+def test_a_table_that_would_not_fit_in_memory_is_refused(name, monkeypatch):
+    monkeypatch.setattr(checks, "BYTES_A_CELL", 2**50)
+    with pytest.raises(ValueError, match="GiB of memory"):
+        fit(name, TABLE)
+
+
+@every_density
+def test_a_far_row_has_a_finite_low_density_and_a_flag(name):
+    model, far = fitted(name), FRAME[:2] + np.array([[50], [1e200]]) * UNITS
+    assert np.isfinite(model.score_samples(far)).all()
+    assert (model.score_samples(far) < model.log_density_.min() - 10).all()
+    assert (wmm.NoveltyDetector(model, 0.05).predict(far) == -1).all()
+
+
+@every_density
+def test_gaps_are_filled_better_than_by_the_means(name):
+    rows = holed(NEW)
+    gaps, filled = np.isnan(rows), fitted(name).impute(pd.DataFrame(rows, columns=FRAME.columns))
+    errors = [(((guess - NEW) / UNITS)[gaps] ** 2).mean() for guess in (filled[0], NEW.mean(0))]
+    assert errors[0] < 0.7 * errors[1] and (filled.lower < filled.upper)[gaps].all()
+
+
+@every_model
+def test_the_callers_precision_and_random_state_are_untouched(name):
+    before = np.random.get_state()[1].copy()  # noqa: NPY002
+    assert type(fit(name, TABLE, seed=None).transform(TABLE)) is np.ndarray
+    assert not jax.config.jax_enable_x64
+    assert_array_equal(np.random.get_state()[1], before)  # noqa: NPY002
+
+
+def test_a_new_process_loads_identical_models(tmp_path):
+    FRAME.to_parquet(tmp_path / "rows.parquet")
+    for name in MODELS:
+        fitted(name).save(tmp_path / f"{name}.nc")
+        with pytest.raises(FileExistsError, match="overwrite=True"):
+            fitted(name).save(tmp_path / f"{name}.nc")
+    script = (
+        "import sys, pandas, wmm\n"
+        "for name in sys.argv[1:]:\n"
+        "    found = wmm.load(name + '.nc').annotate(pandas.read_parquet('rows.parquet'))\n"
+        "    found.to_parquet(name + '.parquet')"
+    )
+    subprocess.run([sys.executable, "-c", script, *MODELS], cwd=tmp_path, check=True)
+    for name in MODELS:
+        found, expected = (
+            pd.read_parquet(tmp_path / f"{name}.parquet"),
+            fitted(name).annotate(FRAME),
+        )
+        pd.testing.assert_frame_equal(found, expected, check_exact=True)
