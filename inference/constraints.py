@@ -67,6 +67,7 @@ def points_of(weights: Weights, inputs: Inputs) -> tuple[Array, Array]:
         points, squares = weights.at(inputs.design), (weights.outer[:-1] ** 2).sum(0)
         inner = (weights.hidden.weights**2).sum()
     else:
+        assert inputs.costs is not None
         points, squares, inner = inputs.design @ weights, inputs.costs @ weights**2, 0.0
     shares = inputs.mask / inputs.mask.sum()
     variances = shares @ (points - shares @ points) ** 2 + 1e-12

@@ -1,6 +1,7 @@
 """From a GP-LVM's optimum to a model of new rows: the mixture's predictor, with one component."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from wmm.inference.answers import Answer
 from wmm.inference.constraints import Mapping
 from wmm.inference.ensemble import Ensemble
 from wmm.inference.generation import PICKS, in_batches
-from wmm.inference.gplvm_fit import Account, Options, cells_of, optimise
+from wmm.inference.gplvm_fit import Account, Options, cells_of, optimise, readjust
 from wmm.inference.held_out import FOLDS
 from wmm.inference.predictive import Anchors, Predictor, StudentMixture, Warped, freeze, predict
 from wmm.inference.runtime import compiled, pad
@@ -109,7 +110,11 @@ def infer(
     folds = np.arange(len(table)) % FOLDS
     jobs = [(folds != fold, own) for fold, own in enumerate(rng.spawn(folds.max() + 1))]
     held_out = np.zeros(len(table))
-    found = workers.map(partial(_score_others, prior, values, table, spread), jobs)
+    # Free point estimates lean on each other, so a fold's neighbours would remember it.
+    leans = values.variances is None and mapping is None and len(table) == len(head)
+    forget = partial(readjust, floor=floor / spread**2, kernel=options.kernel)
+    task = partial(_score_others, prior, values, table, spread)
+    found = workers.map(partial(task, forget if leans and workers.spent() < 0.5 else None), jobs)
     held_out[np.argsort(folds, kind="stable")] = np.concatenate(found)
     return fit, held_out
 
@@ -123,10 +128,8 @@ def _predictor(
     rng: np.random.Generator,
 ) -> Predictor:
     """The predictor that knows the `kept` rows of the table."""
-    outputs, seen = cells_of(table / spread)
-    mask = pad(kept, len(outputs))
-    warp = _condition(values, bound.Cells(outputs * mask[:, None], seen * mask))
-    rows = np.resize(np.flatnonzero(kept), len(mask))
+    warp = _condition(values, cells_of(table / spread).of(kept))
+    rows = np.resize(np.flatnonzero(kept), len(values.points))
     points, shown = np.asarray(values.points)[rows], table[rows] / spread
     if np.isnan(shown).any():
         shown = np.where(np.isnan(shown), in_batches(partial(_moments, warp), points)[0], shown)
@@ -140,9 +143,12 @@ def _score_others(
     values: Values,
     table: np.ndarray,
     spread: float,
+    forget: Callable[[Values, bound.Cells], Values] | None,
     job: tuple[np.ndarray, np.random.Generator],
 ) -> np.ndarray:
-    """The log densities of the rows that are not kept. Only the warp forgets them."""
+    """The log densities of the rows that are not kept. The warp forgets them."""
     kept, rng = job
+    if forget is not None:
+        values = forget(values, cells_of(table / spread).of(kept))
     draw = _predictor(prior, values, table, spread, kept, rng)
     return logsumexp(predict(draw, table[~kept]).log_terms, axis=1)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import logit
 
 from wmm.inference import constraints, inducing, layout
-from wmm.inference.ascent import Climb, ascend
+from wmm.inference.ascent import ROUND, Climb, ascend
 from wmm.inference.constraints import Inputs, Mapping, Weights
 from wmm.inference.runtime import compiled, pad, padded_size
 from wmm.inference.workers import Workers
@@ -138,6 +138,17 @@ def optimise(
     failures = sum(other.value == -math.inf for _, other in heats)
     account = Account(climb.value, options.starts[best], failures, *climb[2:])
     return _on_ordered_axes(_constrain(setting, unknowns), unknowns, len(table), mapping, account)
+
+
+def readjust(values: Values, cells: Cells, floor: float, kernel: str) -> Values:
+    """Free points after one more round on other `cells`, which lets them forget the old ones."""
+    setting = Setting(cells, KERNELS[kernel], np.array(floor))
+    signal = max(float(values.kernel.rbf), float(values.kernel.linear)) / gplvm.MOST_SIGNAL
+    hypers = logit(min(signal, 0.999)), np.log(max(float(values.noise) - floor, 1e-3 * floor))
+    unit = np.zeros(values.points.shape[1])
+    start = Unknowns(values.points, unit, np.array(hypers[0]), np.array(hypers[1]), values.centres)
+    climb = ascend(partial(free_objective, setting=setting), Climb(start), ROUND, 0)
+    return _constrain(setting, climb.point)
 
 
 def _start(

@@ -98,7 +98,7 @@ def take_steps(
         )
         draw = draw._replace(mixture=latent_prior(moments.clusters))
         if draw.warped is not None and fixed.basis is not None:
-            floor = np.max(fixed.noise_floor / draw.warped.column_scale**2)
+            floor = np.asarray(np.max(fixed.noise_floor / draw.warped.column_scale**2))
             warp = _warp_given(draw.warped.warp, fixed.basis, floor, moments, float(len(table)))
             draw = draw._replace(warped=draw.warped._replace(warp=warp))
         if workers.spent() > 0.8:
@@ -128,8 +128,8 @@ def _local_step(
         frozen = freeze(draw.warped.anchors.points.shape[1], rng)
         draw = draw._replace(warped=draw.warped._replace(frozen=frozen))
     points = _draw_points(draw, rows, rng) if fixed.locator is None else fixed.locator.locate(rows)
-    batch = (pad(part, SHARD) for part in (rows, points, np.ones(len(rows))))
-    return _measure(fixed._replace(locator=None), draw, *batch, rng.random(SHARD))
+    rows, points, mask = (pad(part, SHARD) for part in (rows, points, np.ones(len(rows))))
+    return _measure(fixed._replace(locator=None), draw, rows, points, mask, rng.random(SHARD))
 
 
 def _draw_points(draw: Predictor, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -33,6 +33,11 @@ class Cells(NamedTuple):
     outputs: Array  # (rows, columns), zero in gaps and padding
     seen: Array  # (patterns, rows): one pattern if there are no gaps, and else one a column
 
+    def of(self, kept: np.ndarray) -> "Cells":
+        """The cells of the `kept` rows alone, in the same shape."""
+        mask = np.pad(kept, (0, len(self.outputs) - len(kept)))
+        return Cells(self.outputs * mask[:, None], self.seen * mask)
+
 
 class Sums(NamedTuple):
     """The statistics of each pattern's rows, for the raw features ψ."""

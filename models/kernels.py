@@ -59,7 +59,8 @@ def bumps_pullback(weighted: Array, points: Array, centres: Array) -> Array:
 
 def _squared_distances(points: Array, centres: Array) -> Array:
     # A sum over the short latent axis, unrolled, fuses into one vectorised loop.
-    return sum((x[:, None] - z) ** 2 for x, z in zip(points.T, centres.T, strict=True))
+    pairs = zip(points.T, centres.T, strict=True)
+    return jnp.asarray(sum((x[:, None] - z) ** 2 for x, z in pairs))
 
 
 def _matern(squares: Array, smoothness: Array) -> tuple[Array, Array]:

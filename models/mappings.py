@@ -24,6 +24,7 @@ class Hidden(NamedTuple):
     def features(self, rows: Array) -> Array:
         """(h(y), y, 1) for (n, columns) rows: (n, units + columns + 1)."""
         if self.width is None:
+            assert self.offsets is not None
             units = jnp.tanh(rows @ self.weights.T + self.offsets)
         else:
             units = jnp.exp(-0.5 * squared_distances(rows, self.weights) / self.width**2)

@@ -58,7 +58,8 @@ def compare(python: Path, case: Case) -> runner.Row:
     table[case.has_gaps & (rng.random(table.shape) < 0.2)] = np.nan
     variances = rng.uniform(0.01, 0.1, points.shape) if case.is_bayesian else None
     inducing = centres if case.is_sparse else None
-    request = {"table": table, "points": points, "centres": inducing, "variances": variances}
+    request: runner.Row = {"table": table}
+    request |= {"points": points, "centres": inducing, "variances": variances}
     request |= {"stretch": STRETCH, "signal": SIGNAL, "noise": NOISE, "probes": probes}
     request["jitter"] = bound.JITTER * SIGNAL
     theirs = common.ask_gpy(python, "evaluate", request | case._asdict())

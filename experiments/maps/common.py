@@ -27,9 +27,7 @@ def run_cycle(options: Namespace) -> tuple[str, pd.DataFrame]:
         return "stick", pd.read_csv(options.data / "stick.csv")
     rng, phase = np.random.default_rng(0), np.linspace(0, 2.5 * np.pi, 55)[:, None]
     waves = np.hstack([wave(k * phase) / k for k in (1, 2, 3) for wave in (np.sin, np.cos)])
-    frames = np.hstack([waves, phase / 8]) @ rng.normal(size=(7, 13)) + rng.normal(
-        0, 0.01, (55, 13)
-    )
+    frames = waves @ rng.normal(size=(6, 5)) + rng.normal(0, 0.01, (55, 5))
     return "stick" + data.STAND_IN, pd.DataFrame(frames).add_prefix("marker_")
 
 

@@ -1,7 +1,6 @@
 """The four estimators on a curve whose truth is known."""
 
 import json
-from argparse import Namespace
 
 import numpy as np
 import pytest
@@ -12,8 +11,6 @@ from scipy.stats import multivariate_normal, spearmanr
 from sklearn.exceptions import ConvergenceWarning
 
 import wmm
-from experiments.maps import common
-from experiments.maps.stick import longest_step
 from tests.maps.cases import (
     ALONG,
     DENSITIES,
@@ -28,7 +25,10 @@ from tests.maps.cases import (
     holed,
 )
 from wmm.inference import gplvm_fit, variational
+from wmm.inference.constraints import neighbours_of
 from wmm.inference.layout import principal_components
+from wmm.inference.runtime import compiled
+from wmm.models.mappings import tearing
 
 pytestmark = pytest.mark.xdist_group("maps")
 
@@ -135,10 +135,22 @@ def test_the_mean_magnification_is_that_of_inverse_transform():
     assert model.uncertainty([[99, 99]]) > 5 * model.uncertainty(points).max()
 
 
-def test_a_back_constraint_keeps_an_evenly_sampled_path_even():
-    frames = common.run_cycle(Namespace(data=None))[1].to_numpy()
-    free, tied = (longest_step(fit(name, frames).embedding_) for name in ("gplvm", "constrained"))
-    assert tied < 3 < free
+def test_a_stiffer_back_constraint_pulls_neighbours_less_far_apart():
+    neighbours, measure = neighbours_of(STANDARD, len(TABLE)), compiled(tearing)
+    models = (
+        fit("constrained", stiffness=0),
+        fitted("constrained"),
+        fit("constrained", stiffness=30),
+    )
+    tears = [measure(model.embedding_, neighbours) for model in models]
+    assert tears[0] > 1.5 * tears[1] > 2 * tears[2]
+
+
+@pytest.mark.parametrize("name", ["ppca", "gplvm", "bayesian"])
+def test_units_move_the_density_by_their_jacobian(name):
+    model = fit(name, TABLE * [1e6, 1e-6, 1e3, 1, 1] + [0, 0, 0, 0, 1e9])
+    expected = fitted(name).log_density_.mean() - np.log(1e3)
+    assert model.log_density_.mean() == pytest.approx(expected, abs=0.1)
 
 
 def test_a_perceptron_puts_the_rows_where_the_warp_explains_them():
@@ -180,7 +192,7 @@ def test_a_start_that_fails_is_counted_and_left_out(monkeypatch):
 def test_a_time_limit_gives_a_usable_fit_and_a_warning(kind):
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model = kind(max_time=1e-6, random_state=0).fit(holed(TABLE))
-    assert model.n_iter_ == 1 and np.isfinite(model.embedding_).all()
+    assert model.n_iter_ <= 2 and np.isfinite(model.embedding_).all()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What the estimators that optimise a map share: its size, its units and its end."""
 
 import warnings
+from numbers import Integral
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -49,8 +50,11 @@ class Map(Estimator):
         checks.check_count("max_iter", self.max_iter)
 
     def _prepare(self, table: np.ndarray, rng: np.random.Generator) -> Prepared:
-        """Centre the columns even if they are not to be scaled."""
+        """Shuffle the rows alike in any units, and centre the columns even if not scaling them."""
         prepared = super()._prepare(table, rng)
+        # An optimiser's result hangs on the order, which so far hangs on the cells' exact bits.
+        heights = np.nan_to_num(prepared.table) @ rng.standard_normal(prepared.table.shape[1])
+        prepared = prepared.led_by(rng.permutation(np.argsort(heights, kind="stable")))
         if self.scale:
             return prepared
         units, centre = prepared.scaling, np.nanmean(prepared.table, 0)
@@ -115,7 +119,7 @@ def training_for(
 def check_most(name: str, value: object, most: int, *others: object) -> None:
     """Refuse a value that is neither a count of at most `most` nor one of the `others`."""
     checks.check_count(name, value, *others)
-    if value not in others and np.greater(value, most):  # type: ignore[call-overload]
+    if isinstance(value, Integral) and int(value) > most:
         raise ValueError(f"{name} must be at most {most:,}, not {value:,}.")
 
 

@@ -69,7 +69,8 @@ def embedding(
         keys.append(style.key("first row", "*", "white", "0.1"))
         ax.plot(*points[rows.argmin()], "*", mfc="white", mec="0.1", markersize=13, zorder=4)
     area = style.marker_area(len(rows)) * 1.5
-    ax.scatter(*points.T, s=area, c=colours, edgecolors="white", linewidths=area / 50, zorder=3)
+    x, y = points.T
+    ax.scatter(x, y, s=area, c=colours, edgecolors="white", linewidths=area / 50, zorder=3)
     if inducing and centres is not None:
         marks = np.column_stack([centres[:, axes], np.zeros(len(centres))])[:, :2]
         ax.plot(*marks.T, "^", mfc="white", mec="0.1", markersize=4, zorder=4)
@@ -105,7 +106,7 @@ def _chosen_axes(model: Estimator, dims: tuple[int, int] | None) -> list[int]:
 
 def _shade(ax: Axes, model: Estimator, axes: list[int], box: np.ndarray, quantity: str) -> None:
     assert isinstance(model, GeometryMixin)
-    edges = np.linspace(*box.T, CELLS + 1)
+    edges = np.linspace(box[:, 0], box[:, 1], CELLS + 1)
     grid = np.stack(np.meshgrid(*((edges[1:] + edges[:-1]) / 2).T), -1).reshape(-1, 2)
     points = np.tile(model.embedding_.mean(0), (len(grid), 1))
     points[:, axes] = grid[:, : len(axes)]
