@@ -59,6 +59,8 @@ def draw_poses(ax: Axes, model: GPLVM, options: Namespace) -> None:
         ax.plot(poses.to_numpy().T)
         return
     bones = pd.read_csv(options.data / "stick_connections.txt", header=None, skipinitialspace=True)
+    # The list of bones names a marker that the table lacks.
+    bones = bones[(bones + "_x").isin(list(poses.columns)).all(axis=1)]
     width = np.ptp(poses.filter(like="_z").to_numpy())
     for at, (_, pose) in enumerate(poses.iterrows()):
         for ends in bones.to_numpy():
