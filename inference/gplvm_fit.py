@@ -39,7 +39,8 @@ LEAST_ROWS = 64  # to which small tables are padded, so that they share their co
 REACH, NOISE, BLUR = 2.0, 0.1, 0.003  # at the start: |stretch|, σ² and the variances of q(u)
 HEAT = 300  # iterations for each start; Isomap's often trails for the first two hundred
 TOLERANCE = 1e-5  # nats a cell that an iteration must gain
-TEAR_COST = 0.03  # of a tear, against a residual of the same length
+# Against a residual of the same length. A perceptron's prior holds it less than bumps' does.
+TEAR_COSTS = {"mlp": 0.07, "rbf": 0.03, "kernel": 0.03}
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,8 @@ def optimise(
         size = len(start.points)
         constraint = constraints.constraint_for(options.constraint, filled, size, rng)
         # The free fit's noise says whether neighbours differ by signal, which must not be torn.
-        cost = options.stiffness * TEAR_COST / float(_constrain(setting, climb.point).noise)
+        noise = float(_constrain(setting, climb.point).noise)
+        cost = options.stiffness * TEAR_COSTS[options.constraint] / noise
         tether = _Tether(constraint.inputs, constraints.neighbours_of(filled, size), cost)
         pair = constraint.imitate(np.asarray(start.points)), start._replace(points=np.zeros(1))
         tied = ascend(

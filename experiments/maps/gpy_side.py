@@ -36,7 +36,6 @@ def evaluate(request: dict[str, Any]) -> dict[str, Any]:
     """The objective and the magnification at the given parameters."""
     table, points, stretch = (np.array(request[name]) for name in ("table", "points", "stretch"))
     latent, signal = len(stretch), request["signal"]
-    GPy.inference.latent_function_inference.VarDTC.const_jitter = request["jitter"]
     if request["kernel"] == "linear":
         kernel = GPy.kern.Linear(latent, signal * stretch**2, ARD=True)
     else:
@@ -55,6 +54,7 @@ def evaluate(request: dict[str, Any]) -> dict[str, Any]:
             )
         else:
             model = GPy.models.BayesianGPLVM(table, latent, **given)
+    model.inference_method.const_jitter = request["jitter"]
     model.likelihood.variance = request["noise"]
     found = {"objective": np.asarray(model.log_likelihood()).item()}
     for part in request["parts"]:

@@ -61,10 +61,10 @@ def draw_poses(ax: Axes, model: GPLVM, options: Namespace) -> None:
     bones = pd.read_csv(options.data / "stick_connections.txt", header=None, skipinitialspace=True)
     # The list of bones names a marker that the table lacks.
     bones = bones[(bones + "_x").isin(list(poses.columns)).all(axis=1)]
-    width = np.ptp(poses.filter(like="_z").to_numpy())
+    width = np.ptp(poses.filter(like="_x").to_numpy())
     for at, (_, pose) in enumerate(poses.iterrows()):
         for ends in bones.to_numpy():
-            across, up = (pose[[f"{end}_{axis}" for end in ends]] for axis in "zy")
+            across, up = (pose[[f"{end}_{axis}" for end in ends]] for axis in "xz")
             ax.plot(across + 1.1 * width * at, up, color=style.colour(0), linewidth=1.5)
     ax.set_aspect("equal")
     ax.set_axis_off()

@@ -122,6 +122,5 @@ def _shade(ax: Axes, model: Estimator, axes: list[int], box: np.ndarray, quantit
         aspect="auto",
         cmap="Greys",
         alpha=0.6,
-        norm="log" if heights.max() > 10 * heights.min() > 0 else "linear",
     )
     ax.figure.colorbar(image, ax=ax, label=LEGENDS[quantity], location="bottom", aspect=40)
