@@ -21,7 +21,7 @@ from wmm.models.arrays import Array
 from wmm.models.bound import Cells
 from wmm.models.gplvm import Setting, Unknowns, Values
 from wmm.models.kernels import Kernel
-from wmm.models.mappings import Neighbours, tearing
+from wmm.models.mappings import Neighbours, Network, tearing
 
 STARTS: dict[str, Callable[[np.ndarray, int], np.ndarray]] = {
     "isomap": layout.unroll,
@@ -39,8 +39,7 @@ LEAST_ROWS = 64  # to which small tables are padded, so that they share their co
 REACH, NOISE, BLUR = 2.0, 0.1, 0.003  # at the start: |stretch|, σ² and the variances of q(u)
 HEAT = 300  # iterations for each start; Isomap's often trails for the first two hundred
 TOLERANCE = 1e-5  # nats a cell that an iteration must gain
-# Against a residual of the same length. A perceptron's prior holds it less than bumps' does.
-TEAR_COSTS = {"mlp": 0.07, "rbf": 0.03, "kernel": 0.03}
+TEAR_COST = 0.03  # of a tear, against a residual of the same length
 
 
 @dataclass(frozen=True)
@@ -124,7 +123,7 @@ def optimise(
         constraint = constraints.constraint_for(options.constraint, filled, size, rng)
         # The free fit's noise says whether neighbours differ by signal, which must not be torn.
         noise = float(_constrain(setting, climb.point).noise)
-        cost = options.stiffness * TEAR_COSTS[options.constraint] / noise
+        cost = options.stiffness * TEAR_COST / noise
         tether = _Tether(constraint.inputs, constraints.neighbours_of(filled, size), cost)
         pair = constraint.imitate(np.asarray(start.points)), start._replace(points=np.zeros(1))
         tied = ascend(
@@ -208,5 +207,8 @@ free_objective = compiled(jax.value_and_grad(gplvm.objective))
 def _tethered(pair: tuple[Weights, Unknowns], setting: Setting, tether: _Tether) -> Array:
     points, cost = constraints.points_of(pair[0], tether.inputs)
     unknowns = pair[1]._replace(points=points)
+    if isinstance(pair[0], Network):
+        # Hidden units add up, so each gets its share of the prior variance.
+        cost *= len(pair[0].hidden.weights)
     tears = tearing(points * jnp.exp(unknowns.log_stretch), tether.neighbours)
     return gplvm.objective(unknowns, setting) - cost - tether.tear_cost * tears
