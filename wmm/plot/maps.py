@@ -89,7 +89,7 @@ def relevances(model: ProbabilisticMap, ax: Axes | None = None) -> Axes:
         raise ValueError(f"{type(model).__name__} has no relevances.")
     ax, axes = style.panel(ax), np.arange(model.latent_dim_)
     bars = ax.bar(axes, model.relevances_, color=style.colour(0))
-    ax.bar_label(bars, fmt="{:.2g}", fontsize="small")
+    ax.bar_label(bars, fmt="{:.2f}", fontsize="small")
     ax.set_xticks(axes)
     style.describe(ax, "Relevance of each latent axis", ["latent axis", "relevance"])
     return ax
