@@ -9,11 +9,12 @@ from wmm.inference import labelled
 from wmm.inference.partitions import evenly
 
 # A level is the density on a border, over that on its lower side.
-LEAST_LEVEL, PATCH_LEVEL, GAUSSIAN_LEVEL, FRINGE_LEVEL = 0.5, 0.62, 0.85, 0.25
+LEAST_LEVEL, PATCH_LEVEL, GAUSSIAN_LEVEL, FRINGE_LEVEL = 0.5, 0.62, 0.85, 0.4
 PATCHES, PATCH_SIZES = 8, (15, 40)  # places along a border, and rows a side at each
 GAUSSIAN_ROWS, GAUSSIAN_SKEW, GAUSSIAN_KURTOSIS = 80, 0.2, 2.5
 MOST_CONTRAST = 2.5  # between the two sides' spacings
-FRINGE_SHARE, FRINGE_CONTRAST, FEW = 0.2, 1.25, 10
+SMALL = 0.35  # a group's rows, as a share of its neighbour's
+FRINGE_CONTRAST, FEW = 1.2, 10  # a small group is a fringe if it is this sparse, or this few
 
 
 class Joining:
@@ -83,23 +84,34 @@ class Joining:
         ends = self.groups[self.border]
         return self.border[:, (ends.min(0) == one) & (ends.max(0) == other)]
 
+    def _by_size(self, one: int, other: int) -> list[int]:
+        return sorted([one, other], key=lambda group: len(self.members[group]))
+
+    def _home(self, group: int) -> int:
+        """The only group that a small one may join: that to which most of its rows are nearest."""
+        others = (self.groups >= 0) & (self.groups != group)
+        found = nearest(self.points[self.members[group]], self.points[others], self.spacing[others])
+        return int(np.bincount(self.groups[others][found]).argmax())
+
     def _is_fringe(self, one: int, other: int) -> bool:
-        small, large = sorted([one, other], key=lambda group: len(self.members[group]))
+        small, large = self._by_size(one, other)
         rows = len(self.members[small])
         is_thin = self.sparseness[small] > FRINGE_CONTRAST * self.sparseness[large]
-        return rows < FRINGE_SHARE * len(self.members[large]) and (rows < FEW or is_thin)
+        return rows < SMALL * len(self.members[large]) and (rows < FEW or is_thin)
 
     def _across(self, one: int, other: int) -> float:
         """At least one if two groups may be one cluster; the higher, the more surely."""
         first, second = self.members[one], self.members[other]
         if self.classes is not None and labelled.differ(self.classes[first], self.classes[second]):
             return 0.0
-        fewest = min(len(first), len(second))
+        small, large = self._by_size(one, other)
+        fewest = len(self.members[small])
+        if fewest < SMALL * len(self.members[large]) and self._home(small) != large:
+            return 0.0
         whole = _profile(self.points[first], self.points[second])
         if self._is_fringe(one, other):
-            # A fringe goes last, and to the side that it touches most.
-            touch = self._shared(one, other).shape[1] / fewest
-            return 1 + 1e-4 * touch if fewest < FEW or whole.level > FRINGE_LEVEL else 0.0
+            # A fringe goes last.
+            return float(fewest < FEW or whole.level > FRINGE_LEVEL)
         dense, sparse = sorted([self.sparseness[one], self.sparseness[other]])
         # Two Gaussians may overlap further, if their outer flanks lack a flat top's sharp edges.
         least = GAUSSIAN_LEVEL if fewest >= GAUSSIAN_ROWS and whole.gaussian else LEAST_LEVEL
@@ -115,6 +127,11 @@ class Joining:
         first, second = (s[cdist(centres, s).argsort(1)[:, : max(PATCH_SIZES)]] for s in sides)
         levels = [_profile(first[:, :size], second[:, :size]).level.mean() for size in PATCH_SIZES]
         return float(min(levels) / PATCH_LEVEL)
+
+
+def nearest(points: np.ndarray, rows: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """Each point's nearest row, in that row's own `spacing`, since a sparse cluster reaches far."""
+    return (cdist(points, rows) / spacing).argmin(1)
 
 
 class _Profile(NamedTuple):

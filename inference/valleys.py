@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 
-from wmm.inference.joining import Joining
+from wmm.inference.joining import Joining, nearest
 from wmm.inference.layout import principal_components
 from wmm.inference.partitions import by_size, centres_of, least_size
 from wmm.models.arrays import Array
@@ -65,7 +64,8 @@ class Landscape:
         loose = strays[groups]
         graph = self.edges[:, self.close], self.spacing, self.classes
         owner = Joining(points, np.where(loose, -1, groups), *graph).run(len(strays))
-        found = owner[groups[~loose][cdist(self.table[loose], self.table[~loose]).argmin(1)]]
+        hosts = nearest(self.table[loose], self.table[~loose], self.spacing[~loose])
+        found = owner[groups[~loose][hosts]]
         votes = np.zeros((len(strays),) * 2)
         np.add.at(votes, (groups[loose], found), 1)
         clusters = np.where(votes.any(1), votes.argmax(1), owner)[labels]

@@ -45,6 +45,13 @@ def test_thin_layers_in_the_latent_space_stay_apart():
     assert adjusted_rand_score(*joined(layers, latent=np.vstack(layers))) == 1
 
 
+def test_a_background_does_not_bridge_two_clusters():
+    rng = np.random.default_rng(0)
+    blobs = rng.normal(size=(2, 90, 2)) + np.array([[[0, 0]], [[9, 0]]])
+    truth, found = joined([*blobs, rng.uniform(-8, 17, (20, 2))])
+    assert found.max() == 1 and adjusted_rand_score(truth[:180], found[:180]) == 1
+
+
 def test_strays_go_to_their_neighbours():
     blob = np.random.default_rng(0).normal(size=(100, 2))
     assert joined([blob, [[8.0, 8.0]]])[1].max() == 0
