@@ -54,14 +54,14 @@ def describe(
 ) -> Profiles:
     """The profiles of a fit. `log_density` is NaN for a row with gaps."""
     index = pd.MultiIndex.from_product([range(len(dimensions)), names], names=["cluster", "column"])
-    contrasts, labels, certainty = (
-        _contrasts(moments),
+    gaps, labels, certainty = (
+        contrasts(moments),
         probabilities.argmax(1),
         probabilities.max(1),
     )
-    cells = {"mean": moments.mean, "sd": np.sqrt(moments.variance), "contrast": contrasts}
+    cells = {"mean": moments.mean, "sd": np.sqrt(moments.variance), "contrast": gaps}
     clusters = []
-    for label, contrast in enumerate(contrasts):
+    for label, contrast in enumerate(gaps):
         rows = np.flatnonzero(labels == label)
         sure, unsure = rows[certainty[rows] >= DOUBTFUL], rows[certainty[rows] < DOUBTFUL]
         telling = np.argsort(-np.abs(contrast))[:MOST_COLUMNS]
@@ -85,7 +85,7 @@ def describe(
     )
 
 
-def _contrasts(moments: Moments) -> np.ndarray:
+def contrasts(moments: Moments) -> np.ndarray:
     """Cohen's d between each cluster and the rest; NaN where either has no values or no spread."""
     count, variance = moments.cells, np.nan_to_num(moments.variance)
     with np.errstate(divide="ignore", invalid="ignore"):

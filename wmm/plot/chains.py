@@ -20,15 +20,7 @@ def traces(model: WarpedMixture, ax: style.Panels | None = None) -> np.ndarray:
         Four axes, which are returned as an array.
     """
     check_is_fitted(model)
-    trace = model.fitted_.posterior.trace
-    quantities = [
-        ("Number of clusters", "clusters", trace.n_clusters),
-        ("Agreement with one fixed partition", "share of pairs of rows", trace.coclustering),
-        ("Density at a typical row", "log density", trace.probe_log_density[..., 0]),
-        ("Noise", "log noise", trace.log_noise)
-        if model.warp_ == "gp"
-        else ("Joint density", "log density", trace.lp),
-    ]
+    trace, quantities = model.fitted_.posterior.trace, traced(model)
     axes = style.panels(ax, len(quantities))
     for panel, (title, name, chains) in zip(axes.flat, quantities, strict=True):
         for at, values in enumerate(chains):
@@ -41,3 +33,16 @@ def traces(model: WarpedMixture, ax: style.Panels | None = None) -> np.ndarray:
     counts.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     counts.legend(loc="upper right", ncols=min(len(trace.lp), 4), fontsize="small")
     return axes
+
+
+def traced(model: WarpedMixture) -> list[tuple[str, str, np.ndarray]]:
+    """The title, unit and (chains, draws) values of each quantity that is worth a trace."""
+    trace = model.fitted_.posterior.trace
+    return [
+        ("Number of clusters", "clusters", trace.n_clusters),
+        ("Agreement with one fixed partition", "share of pairs of rows", trace.coclustering),
+        ("Density at a typical row", "log density", trace.probe_log_density[..., 0]),
+        ("Noise", "log noise", trace.log_noise)
+        if model.warp_ == "gp"
+        else ("Joint density", "log density", trace.lp),
+    ]

@@ -70,10 +70,7 @@ def clusters(model: WarpedMixture, ax: Axes | None = None, truth: ArrayLike | No
 def coclustering(model: WarpedMixture, ax: Axes | None = None) -> Axes:
     """Draw P(two rows share a cluster) for up to 500 rows, by cluster and the surest first."""
     check_is_fitted(model)
-    # The shown rows are in random order, so the first few are a sample.
-    rows = model.training_.shown_rows[:MOST_MATRIX_ROWS]
-    rows = rows[np.lexsort([-model.probabilities_[rows].max(1), model.labels_[rows]])]
-    ax = style.panel(ax)
+    ax, rows = style.panel(ax), matrix_rows(model)
     image = ax.imshow(model.coclustering(rows), cmap="Blues", vmin=0, vmax=1)
     ax.figure.colorbar(image, ax=ax, label="probability of sharing a cluster")
     labels, starts, sizes = np.unique(model.labels_[rows], return_index=True, return_counts=True)
@@ -86,6 +83,13 @@ def coclustering(model: WarpedMixture, ax: Axes | None = None) -> Axes:
     sample = f" ({len(rows)} of {len(model.labels_):,} rows)" * (len(rows) < len(model.labels_))
     style.describe(ax, f"Co-clustering{sample}", ["rows, by cluster"] * 2)
     return ax
+
+
+def matrix_rows(model: WarpedMixture) -> np.ndarray:
+    """The rows whose co-clustering is drawn, in the order in which it is."""
+    # The shown rows are in random order, so the first few are a sample.
+    rows = model.training_.shown_rows[:MOST_MATRIX_ROWS]
+    return rows[np.lexsort([-model.probabilities_[rows].max(1), model.labels_[rows]])]
 
 
 def _cluster_keys(model: WarpedMixture) -> list[Line2D]:
@@ -112,12 +116,16 @@ def colour_by_class(model: Estimator, truth: ArrayLike) -> tuple[np.ndarray, lis
     return np.where(codes[:, None] < 0, style.GREY, style.colour(codes)), keys
 
 
-def _number(ax: Axes, label: int, points: np.ndarray) -> None:
-    """Write a cluster's number at a central row, since a curve's mean may lie in another one."""
+def central_point(points: np.ndarray) -> np.ndarray:
+    """Where to write a cluster's number: at a row, since a curve's mean may lie in another one."""
     offsets = (points - np.median(points, axis=0)) / np.ptp(views.bounds(points), axis=1)
+    return points[np.linalg.norm(offsets, axis=1).argmin()]
+
+
+def _number(ax: Axes, label: int, points: np.ndarray) -> None:
     ax.annotate(
         str(label),
-        tuple(points[np.linalg.norm(offsets, axis=1).argmin()]),
+        tuple(central_point(points)),
         xytext=(0, 9),
         textcoords="offset points",
         ha="center",

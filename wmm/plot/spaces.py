@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from scipy.stats import multivariate_normal
 
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.plot import style, views
@@ -100,11 +101,30 @@ def _grid(embedding: np.ndarray, view: views.View) -> list[np.ndarray]:
         return [np.linspace(box[:, 0], box[:, 1], GRID_LINES * STEPS)]
     lines = [np.linspace([x, box[1, 0]], [x, box[1, 1]], STEPS) for x in _ticks(box[0])]
     lines += [np.linspace([box[0, 0], y], [box[0, 1], y], STEPS) for y in _ticks(box[1])]
-    covariance = np.cov(embedding.T)
+    return np.split(lifted(np.vstack(lines), embedding, view.projection), len(lines))
+
+
+def lifted(points: np.ndarray, embedding: np.ndarray, projection: np.ndarray) -> np.ndarray:
+    """The latent points that the `embedding`'s spread makes likeliest at points of its map."""
+    covariance = np.atleast_2d(np.cov(embedding.T))
     # The ridge keeps the lift defined when the rows lie along one line.
-    covariance += 1e-9 * np.trace(covariance) * np.eye(len(covariance))
-    lift, centre = _lift(covariance, view.projection), embedding.mean(0)
-    return [centre + (line - view.project(centre)) @ lift for line in lines]
+    covariance += 1e-9 * (np.trace(covariance) or 1) * np.eye(len(covariance))
+    centre = embedding.mean(0)
+    return centre + (points - centre @ projection) @ _lift(covariance, projection)
+
+
+def lifted_by_mixture(
+    points: np.ndarray, gaussians: tuple[np.ndarray, ...], projection: np.ndarray
+) -> np.ndarray:
+    """The latent points that a mixture's weights, means and covariances expect at map points."""
+    expected, total = np.zeros((len(points), len(projection))), np.full(len(points), -np.inf)
+    for weight, mean, covariance in zip(*gaussians[:3], strict=True):
+        image = multivariate_normal(mean @ projection, projection.T @ covariance @ projection)
+        term = np.log(weight) + image.logpdf(points)
+        total = np.logaddexp(total, term)
+        own = mean + (points - image.mean) @ _lift(covariance, projection)
+        expected += np.exp(term - total)[:, None] * (own - expected)
+    return expected
 
 
 def _ticks(ends: np.ndarray) -> np.ndarray:

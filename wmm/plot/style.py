@@ -57,10 +57,10 @@ def panels(ax: Panels | None, count: int) -> np.ndarray:
     return axes
 
 
-def shorten(name: object) -> str:
+def shorten(name: object, longest: int = LONGEST_NAME) -> str:
     """A user's name for something, on one line of a length that leaves room for the plot."""
     text = " ".join(str(name).split())
-    return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…"
+    return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
 def describe(ax: Axes, title: str, names: Sequence[str]) -> None:
