@@ -6,9 +6,10 @@ from typing import Any
 from wmm.cli.catalogue import build
 from wmm.cli.inputs import Choice, choose
 from wmm.cli.streams import say
-from wmm.cli.summary import counted, describe_columns
+from wmm.cli.summary import describe_columns
 from wmm.comparison import KernelDensity, compare, default_models
 from wmm.io.tables import read_table
+from wmm.summary import counted
 
 
 def compare_table(

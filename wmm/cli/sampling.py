@@ -12,11 +12,11 @@ from wmm.cli import figures
 from wmm.cli.inputs import pairs
 from wmm.cli.predicting import in_words, load_density
 from wmm.cli.streams import file_or_stdout, open_text, say
-from wmm.cli.summary import counted
 from wmm.io.atomic import atomic_directory
 from wmm.io.outputs import append_results, write_csv
 from wmm.io.tables import Table
 from wmm.prior import sample_prior
+from wmm.summary import counted
 
 
 def sample_model(

@@ -7,11 +7,11 @@ from pathlib import Path
 from wmm import plot
 from wmm.cli import figures
 from wmm.cli.streams import open_text, say
-from wmm.cli.summary import counted
 from wmm.estimators.base import load
 from wmm.estimators.gtm.hierarchical import HierarchicalGTM
 from wmm.io.atomic import atomic_directory
 from wmm.io.outputs import write_csv
+from wmm.summary import counted
 
 
 def split_model(path: Path, node: int, points: Sequence[str], out: Path, overwrite: bool) -> None:

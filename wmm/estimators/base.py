@@ -2,6 +2,8 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import Any, ClassVar, Self
 
@@ -137,6 +139,21 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             row, column = np.argwhere(np.isinf(table))[0]
             raise ValueError(f"Row {row} of column {self.column_names()[column]} is inf.")
         return table
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        """What a notebook shows: a fit's summary, or scikit-learn's diagram before there is one."""
+        # This is no attribute if scikit-learn is set to display text.
+        diagram = super()._repr_html_
+        if not self.__sklearn_is_fitted__():
+            return diagram
+        from wmm.display import of_model  # which imports the estimators
+
+        return partial(of_model, self)
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        rich = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": repr(self)} | rich
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "fitted_")

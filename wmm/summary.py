@@ -1,0 +1,177 @@
+"""A fit's short answer, as plain values and in plain words, for commands, pages and notebooks."""
+
+import math
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+from sklearn.metrics import adjusted_rand_score, rand_score
+
+from wmm.estimators.base import Estimator
+from wmm.estimators.warped_mixture import WarpedMixture
+
+MOST_NAMES = 12
+MOST_CLUSTERS = 20
+MOST_COUNTS = 5
+MOST_NOTES = 12
+METHODS = {"exact": "exact MCMC", "basis": "MCMC on a finite basis", "variational": "variational"}
+MORE_EFFORT = "max_time or max_iter"
+
+
+class Words(NamedTuple):
+    """The answer, ready to be laid out."""
+
+    headline: str
+    clusters: list[dict[str, str]]  # the largest ones, each as its cells by heading
+    details: dict[str, str]  # of a model other than the mixture
+    asides: list[str]  # on what `clusters` leaves out
+    remarks: list[str]
+    verdict: str
+    ok: bool
+    scores: list[str]  # against the true classes
+
+
+def gather(
+    model: Estimator, truth: pd.Series | None = None, lines: pd.Index | None = None
+) -> dict[str, Any]:
+    """Plain values that strict JSON can hold. Rows are named by `lines`, or else by position."""
+    facts = {
+        "model": type(model).__name__,
+        "rows": len(model.map_),
+        "columns": model.column_names(),
+        "missing_cells": int(model.training_.gaps.sum()),
+        "notes": model.notes_,
+    }
+    if isinstance(model, WarpedMixture):
+        facts |= _of_clusters(model, pd.RangeIndex(len(model.map_)) if lines is None else lines)
+    else:
+        facts["fit"] = model.describe()
+    if truth is not None:
+        facts["truth"] = _against(model, truth)
+    return facts
+
+
+def _of_clusters(model: WarpedMixture, lines: pd.Index) -> dict[str, Any]:
+    clusters = model.profiles().clusters.reset_index()
+    for name in "typical_rows", "doubtful_rows":
+        clusters[name] = [lines[rows].tolist() for rows in clusters[name]]
+    if hasattr(model, "classes_"):
+        clusters["class"] = model.cluster_classes_
+    diagnostics = {
+        name: None if isinstance(value, float) and not math.isfinite(value) else value
+        for name, value in asdict(model.diagnostics_).items()
+    }
+    return model.describe() | {
+        "n_clusters_distribution": model.n_clusters_distribution_,
+        "clusters": clusters.to_dict("records"),
+        "strays": int(model.strays_.sum()),
+        "diagnostics": diagnostics,
+    }
+
+
+def _against(model: Estimator, truth: pd.Series) -> dict[str, Any]:
+    classes = pd.factorize(truth)[0]
+    scored = classes >= 0
+    scores = {"column": truth.name, "rows": int(scored.sum())}
+    if not hasattr(model, "labels_"):
+        nearest = KDTree(model.map_[scored]).query(model.map_[scored], 2)[1]
+        # Of two rows at one point, either may come first.
+        errors = np.diff(classes[scored][nearest]) != 0
+        return scores | {"nearest_neighbour_errors": int(errors.sum())}
+    pair = classes[scored], model.labels_[scored]
+    indices = rand_score(*pair), adjusted_rand_score(*pair)
+    return scores | {"rand_index": float(indices[0]), "adjusted_rand_index": float(indices[1])}
+
+
+def in_words(facts: dict[str, Any]) -> Words:
+    """What `gather` found."""
+    words = _map_in_words(facts) if "fit" in facts else _clusters_in_words(facts)
+    notes = [f"Note: {note}" for note in facts["notes"][:MOST_NOTES]]
+    if rest := len(facts["notes"][MOST_NOTES:]):
+        notes.append(f"And {counted(rest, 'more note')}.")
+    scores = [_scores_in_words(facts["truth"])] if "truth" in facts else []
+    return words._replace(remarks=words.remarks + notes, scores=scores)
+
+
+def _map_in_words(facts: dict[str, Any]) -> Words:
+    fit, size = dict(facts["fit"]), size_of(facts["rows"], len(facts["columns"]))
+    ok, headline = fit.pop("converged"), f"A map of {size}."
+    if "leaves" in fit:
+        maps, leaves = counted(len(fit["parents"]), "map"), counted(len(fit["leaves"]), "cluster")
+        headline = f"{leaves}, from a tree of {maps} of {size}."
+    elif "sequences" in fit:
+        headline = f"The path of {counted(fit['sequences'], 'sequence')} over a map of {size}."
+    details = {name.replace("_", " "): _brief(value) for name, value in fit.items()}
+    unfinished = f"The fit was still improving when it stopped: raise {MORE_EFFORT}."
+    return Words(headline, [], details, [], [], "The fit converged." if ok else unfinished, ok, [])
+
+
+def _clusters_in_words(facts: dict[str, Any]) -> Words:
+    distribution, clusters = facts["n_clusters_distribution"], facts["clusters"]
+    likeliest = sorted(sorted(distribution, key=distribution.get)[-MOST_COUNTS:])
+    shares = ", ".join(f"{count} ({_percent(distribution[count])})" for count in likeliest)
+    headline = f"{counted(facts['n_clusters'], 'cluster')}. Posterior of their number: {shares}."
+    cells = [
+        {
+            "cluster": str(cluster["cluster"]),
+            "rows": f"{cluster['rows']:,}",
+            "dimension": str(cluster["dimension"]),
+            "certainty": f"{cluster['certainty']:.1%}",
+            "set apart by": ", ".join(cluster["set_apart_by"])
+            + (f"  (class {cluster['class']})" if "class" in cluster else ""),
+        }
+        for cluster in clusters[:MOST_CLUSTERS]
+    ]
+    asides = []
+    if len(clusters) > MOST_CLUSTERS:
+        asides.append(f"and {len(clusters) - MOST_CLUSTERS} more in the profiles")
+    if facts["strays"]:
+        asides.append(f"{counted(facts['strays'], 'row')} in no cluster: see the column stray.")
+    warp = "warped" if facts["warp"] == "gp" else "no warp"
+    method = f"Method: {METHODS[facts['method']]}, {warp}, latent dimension {facts['latent_dim']}."
+    checked = facts["diagnostics"]
+    return Words(headline, cells, {}, asides, [method], checked["verdict"], checked["ok"], [])
+
+
+def _scores_in_words(scores: dict[str, Any]) -> str:
+    if "rand_index" in scores:
+        return (
+            f"Against {scores['column']}: Rand index {scores['rand_index']:.3f}, "
+            f"adjusted Rand index {scores['adjusted_rand_index']:.3f}."
+        )
+    return (
+        f"Against {scores['column']}: for {scores['nearest_neighbour_errors']:,} of "
+        f"{counted(scores['rows'], 'row')}, the nearest on the map has another class."
+    )
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, dict):
+        return listed([f"{name} {_brief(part)}" for name, part in value.items()])
+    if isinstance(value, list):
+        return listed([f"({_brief(p)})" if isinstance(p, list) else _brief(p) for p in value])
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def counted(count: int, noun: str) -> str:
+    """``1 row``, or ``1,200 rows``."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def size_of(rows: int, columns: int) -> str:
+    """``210 rows of 2 columns``."""
+    return f"{counted(rows, 'row')} of {counted(columns, 'column')}"
+
+
+def listed(names: list[str]) -> str:
+    """The first few names, and how many more there are."""
+    rest = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
+    return ", ".join(names[:MOST_NAMES]) + rest
+
+
+def _percent(share: float) -> str:
+    if 0.99 < share < 1:
+        return ">99%"
+    return "<1%" if share < 0.01 else f"{share:.0%}"
