@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from wmm import comparison, datasets, models, plot
+    from wmm import comparison, datasets, models, plot, report
     from wmm.comparison import compare
     from wmm.diagnostics import Diagnostics
     from wmm.estimators.base import load
@@ -45,6 +45,7 @@ __all__ = [
     "models",
     "parallel",
     "plot",
+    "report",
     "sample_prior",
 ]
 

@@ -17,9 +17,17 @@ from wmm.estimators.base import Estimator
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.io.atomic import atomic_directory
 from wmm.io.outputs import append_results, write_csv
-from wmm.io.tables import Table, read_table
+from wmm.io.tables import read_table
+from wmm.report import inputs, page
 
-RESULTS = ("clusters.csv", "profiles.csv", "summary.json", "model.nc", *figures.NAMES)
+RESULTS = (
+    "report.html",
+    "clusters.csv",
+    "profiles.csv",
+    "summary.json",
+    "model.nc",
+    *figures.NAMES,
+)
 
 
 def fit_table(source: str, out: Path, choice: Choice, model: Estimator, overwrite: bool) -> None:
@@ -33,7 +41,7 @@ def fit_table(source: str, out: Path, choice: Choice, model: Estimator, overwrit
         if getattr(choice, option) and keyword not in takes:
             raise ValueError(f"{type(model).__name__} takes no --{option}; choose another --model")
     with atomic_directory(out, overwrite, owned=RESULTS) as draft:
-        answer = _fit(read_table(source), choice, model, draft)
+        answer = _fit(source, choice, model, draft, out)
     say(*answer, "", _written(out))
 
 
@@ -45,12 +53,15 @@ def fit_example(out: Path, model: Estimator, overwrite: bool) -> None:
         with open_text(draft / "example.csv") as handle:
             write_csv(example, handle)
         say(f"The example is three curves: wmm fit {out / 'example.csv'} --truth curve")
-        answer = _fit(read_table(draft / "example.csv"), Choice(truth="curve"), model, draft)
+        answer = _fit(draft / "example.csv", Choice(truth="curve"), model, draft, out)
     say(*answer, "", _written(out))
 
 
-def _fit(table: Table, choice: Choice, model: Estimator, folder: Path) -> list[str]:
-    """Write the results in `folder`, and return the lines of the answer."""
+def _fit(
+    source: str | Path, choice: Choice, model: Estimator, folder: Path, out: Path
+) -> list[str]:
+    """Write the results in `folder`, which is to become `out`, and return the answer's lines."""
+    table = read_table(source)
     say(table.understood)
     measurements, truth, noise, extras = choose(table, choice)
     say(*summary.describe_columns(measurements))
@@ -71,6 +82,10 @@ def _fit(table: Table, choice: Choice, model: Estimator, folder: Path) -> list[s
         print(json.dumps(facts, indent=2, allow_nan=False, ensure_ascii=False), file=handle)
     model.save(folder / "model.nc")
     figures.save_fit(model, truth, folder)
+    known = inputs.from_fit(model, table, measurements.values, answers)
+    title = "Standard input" if source == "-" else Path(source).name
+    report = page.render(model, known, summary.words_for(facts), title, out / "model.nc")
+    (folder / "report.html").write_bytes(report)
     return ["", *summary.describe_fit(facts)]
 
 

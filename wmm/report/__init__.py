@@ -1,0 +1,5 @@
+"""One HTML file, which opens offline, in which to explore a fit."""
+
+from wmm.report.page import save
+
+__all__ = ["save"]

@@ -1,0 +1,109 @@
+"""How sure the fit is: co-clustering, and the diagnostics of whatever fitted it."""
+
+import numpy as np
+from bokeh.layouts import grid
+from bokeh.models import ColorBar, FixedTicker, HoverTool, LayoutDOM, LinearColorMapper, Range1d
+from bokeh.plotting import figure
+from matplotlib import colormaps
+
+from wmm import diagnostics
+from wmm.estimators.base import Estimator
+from wmm.estimators.gtm.base import GridDensity
+from wmm.estimators.maps import ProbabilisticMap
+from wmm.estimators.warped_mixture import WarpedMixture
+from wmm.plot import style
+from wmm.plot.chains import traced
+from wmm.plot.memberships import matrix_rows
+from wmm.report.parts import chart, hexes
+
+MOST_TRACED = 4000  # draws, over all the chains
+HEIGHT = 230
+
+
+def coclustering(model: WarpedMixture) -> figure:
+    """P(two rows share a cluster), by cluster and the surest first."""
+    rows, total = matrix_rows(model), len(model.labels_)
+    size, percents = len(rows), np.rint(100 * model.coclustering(rows)).astype(np.uint8)
+    plot = chart(
+        title=f"A sample of {size:,} of the {total:,} rows" if size < total else f"All {size} rows",
+        width=640,
+        height=580,
+        sizing_mode="fixed",
+        x_range=Range1d(0, size),
+        y_range=Range1d(size, 0),
+    )
+    blues = LinearColorMapper(hexes(colormaps["Blues"](np.linspace(0, 1, 101))), low=0, high=100)
+    plot.image([percents], 0, 0, size, size, color_mapper=blues)
+    plot.add_layout(ColorBar(color_mapper=blues, title="probability, %", width=14), "right")
+    plot.add_tools(HoverTool(tooltips=[("share a cluster", "@image%")]))
+    labels, starts, sizes = np.unique(model.labels_[rows], return_index=True, return_counts=True)
+    roomy = sizes >= size / 35
+    middles = (starts + sizes / 2)[roomy].tolist()
+    plot.axis.axis_label, plot.axis.ticker = "rows, by cluster", FixedTicker(ticks=middles)
+    plot.axis.major_label_overrides = dict(zip(middles, map(str, labels[roomy]), strict=True))
+    return plot
+
+
+def numbers(model: Estimator) -> dict[str, str]:
+    """What the verdict of a sampled model rests on."""
+    if not isinstance(model, WarpedMixture):
+        return {}
+    found, (chains, draws) = model.diagnostics_, model.fitted_.posterior.trace.lp.shape
+    rates = [
+        f"{move.replace('_', '–')} {rate:.0%}" for move, rate in found.acceptance_rates.items()
+    ]
+    r_hat = f"{found.r_hat:.3f} (good under {diagnostics.MOST_RHAT})"
+    ess = f"{found.ess:.0f} (good from {diagnostics.FEWEST_EFFECTIVE_DRAWS})"
+    return {
+        "chains": f"{chains}, of {draws:,} draws each",
+        "worst R-hat": "undefined" if np.isnan(found.r_hat) else r_hat,
+        "fewest effective draws": "undefined" if np.isnan(found.ess) else ess,
+        "constant": ", ".join(diagnostics.IN_WORDS[name] for name in found.constant) or "nothing",
+        "diverging trajectories": f"{found.divergences:.1%}",
+        "moves accepted": ", ".join(rates),
+        "starts or chains left out": str(found.failures),
+    }
+
+
+def charts(model: Estimator) -> LayoutDOM | None:
+    """The chains, EM's climb or the latent axes' relevances; and how well rows are explained."""
+    plots = []
+    if isinstance(model, WarpedMixture):
+        plots = [_trace(*quantity) for quantity in traced(model)]
+    if isinstance(model, GridDensity):
+        plots = [_trace("Objective of the first map", "nats a row", model.objective_[None], "step")]
+    if isinstance(model, ProbabilisticMap):
+        plots = [_relevances(model.relevances_)]
+    if not isinstance(model, WarpedMixture) and hasattr(model, "log_density_"):
+        plots.append(_histogram(model.log_density_))
+    return grid(plots, ncols=2, sizing_mode="stretch_width") if plots else None
+
+
+def _trace(title: str, unit: str, chains: np.ndarray, step: str = "draw") -> figure:
+    every = -(-chains.size // MOST_TRACED)
+    title += ", a line for each chain" * (len(chains) > 1) + f", one in {every}" * (every > 1)
+    plot = chart(title=title, x_axis_label=step, y_axis_label=unit, height=HEIGHT)
+    steps = np.arange(0, chains.shape[1], every, dtype=np.int32)
+    colours = hexes(style.colour(np.arange(len(chains))))
+    plot.multi_line([steps] * len(chains), list(chains[:, steps]), color=colours, alpha=0.8)
+    if chains.dtype.kind in "iu":
+        plot.y_range = Range1d(chains.min() - 0.5, chains.max() + 0.5)
+        plot.yaxis.ticker.min_interval = 1
+    return plot
+
+
+def _relevances(relevances: np.ndarray) -> figure:
+    title = "Relevance of each latent axis"
+    plot = chart(title=title, x_axis_label="latent axis", y_axis_label="relevance", height=HEIGHT)
+    plot.vbar(np.arange(len(relevances)), 0.8, relevances, color=hexes(style.COLOURS)[0])
+    plot.xaxis.ticker.min_interval = 1
+    return plot
+
+
+def _histogram(log_density: np.ndarray) -> figure:
+    # Values that differ only by rounding error leave no room for the bins.
+    counts, edges = np.histogram(log_density.clip(np.quantile(log_density, 0.001)).round(4), 40)
+    title = "Log density of the training rows"
+    plot = chart(title=title, x_axis_label="log density", y_axis_label="rows", height=HEIGHT)
+    plot.quad(edges[:-1], edges[1:], counts, 0, color=hexes(style.COLOURS)[0])
+    return plot

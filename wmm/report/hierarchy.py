@@ -1,0 +1,99 @@
+"""Going down a hierarchy's tree, and choosing where to split a leaf."""
+
+import shlex
+
+import numpy as np
+from bokeh.document import Document
+from bokeh.events import DocumentReady, Tap
+from bokeh.layouts import column, row
+from bokeh.models import Button, ColumnDataSource, LayoutDOM, Range1d, Select, TapTool
+from bokeh.plotting import figure
+
+from wmm.estimators.gtm.hierarchical import HierarchicalGTM
+from wmm.plot import style
+from wmm.report.parts import INK, chart, hexes, note, script
+
+BADGE = 24  # pixels across
+LEVEL = 52  # pixels from a node down to its children
+MOST_ABREAST = 40  # leaves, beyond which every other one is lowered to make room
+
+
+def tree(model: HierarchicalGTM, which: Select) -> figure:
+    """The tree, whose nodes open their maps. A leaf is ringed in its cluster's colour."""
+    nodes, leaves = model.tree_, _leaves_under(model, 0)
+    lineage = model._tree.shape.lineage()[leaves]
+    x, y = np.arange(len(leaves)) @ lineage / lineage.sum(0), -nodes.depth.to_numpy(float)
+    if len(leaves) > MOST_ABREAST:
+        y[leaves[1::2]] -= 0.5
+    plot = chart(
+        name="tree",
+        title="Click a node to open its map",
+        height=int(LEVEL * (1 - y.min())) + 30,
+        x_range=Range1d(-1, len(leaves)),
+        y_range=Range1d(y.min() - 0.5, 0.5),
+        outline_line_color=None,
+    )
+    plot.axis.visible = False
+    parents = nodes.parent.to_numpy()[1:]
+    plot.segment(x[parents], y[parents], x[1:], y[1:], line_color="#999999")
+    here = ColumnDataSource({"x": x[:1], "y": y[:1]})
+    plot.scatter("x", "y", source=here, size=BADGE + 14, color=INK)
+    rings = np.where(nodes.cluster < 0, "#999999", hexes(style.colour(nodes.cluster.to_numpy())))
+    numbers = list(map(str, nodes.index))
+    source = ColumnDataSource({"x": x, "y": y, "number": numbers, "ring": rings.tolist()})
+    _badges(plot, source, which, line_color="ring", line_width=3)
+    which.js_on_change("value", script("mark_node", which=which, nodes=source, here=here))
+    return plot
+
+
+def splitter(
+    model: HierarchicalGTM,
+    plot: figure,
+    which: Select,
+    children: ColumnDataSource,
+    model_path: str | None,
+    document: Document,
+) -> LayoutDOM:
+    """On the map: a node's children, or on a leaf's the points clicked. Under it: their command."""
+    _badges(plot, children, which, line_color=INK, line_width=1)
+    picks = ColumnDataSource({"x": [], "y": []}, name="picks")
+    plot.scatter("x", "y", source=picks, size=20, fill_color=None, line_color=INK, line_width=2)
+    advice, command = note("split advice"), note("command")
+    command.styles = {"font-family": "monospace", "user-select": "all"}
+    if model_path is not None:
+        # A name that starts with a dash would be taken for an option.
+        model_path = shlex.quote("./" * model_path.startswith("-") + model_path)
+    pick = script(
+        "pick",
+        which=which,
+        leaves=model.leaves_.tolist(),
+        picks=picks,
+        advice=advice,
+        command=command,
+        path=model_path,
+    )
+    again, up = Button(label="Forget the points"), Button(label="Up to the parent")
+    plot.js_on_event(Tap, pick)
+    which.js_on_change("value", pick)
+    again.js_on_click(pick)
+    document.js_on_event(DocumentReady, pick)
+    up.js_on_click(script("open_parent", which=which, parents=model.tree_.parent.tolist()))
+    advice.align = "center"
+    controls = row(advice, again, up, sizing_mode="stretch_width")
+    return column(controls, command, sizing_mode="stretch_width")
+
+
+def _badges(plot: figure, source: ColumnDataSource, which: Select, **ring: str | int) -> None:
+    """Numbered discs, each of which opens that node."""
+    discs = plot.scatter("x", "y", source=source, size=BADGE, fill_color="white", **ring)
+    numbers = plot.text("x", "y", "number", source=source, anchor="center", text_font_size="12px")
+    for drawn in discs, numbers:
+        drawn.update(selection_glyph=None, nonselection_glyph=None)
+    opener = script("open_node", which=which)
+    plot.add_tools(TapTool(renderers=[discs], behavior="inspect", callback=opener, visible=False))
+
+
+def _leaves_under(model: HierarchicalGTM, node: int) -> list[int]:
+    """In an order in which no branches cross."""
+    children = model.tree_.index[model.tree_.parent == node]
+    return [leaf for child in children for leaf in _leaves_under(model, child)] or [node]

@@ -1,0 +1,104 @@
+"""What the page is told of the training rows, and how to learn that from a model and a table."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from wmm.estimators.base import Estimator
+from wmm.estimators.density import Density
+from wmm.estimators.gtm.base import GridDensity
+from wmm.estimators.novelty import NoveltyDetector
+from wmm.estimators.preparation import row_hashes
+from wmm.estimators.training import MOST_SHOWN_ROWS
+from wmm.io.tables import Table, unique_names
+
+
+class Known(NamedTuple):
+    """The training rows that could be shown. The first few are a fair sample, or the earliest."""
+
+    positions: np.ndarray  # among the training rows
+    table: Table  # the user's cells, indexed by what the page is to call each row
+    fitted: list[str]  # the table's name for each of the model's columns
+    values: np.ndarray  # (rows, the model's columns), with codes for categories
+    answers: pd.DataFrame  # the model's ``annotate``, and its detector's
+
+
+def from_fit(model: Estimator, table: Table, values: pd.DataFrame, answers: pd.DataFrame) -> Known:
+    """The rows of a file, whose `values` the model was fitted to and has given `answers` for."""
+    rows = _candidates(model)
+    table, numbers = (
+        replace(table, cells=table.cells.iloc[rows]),
+        model._validated(values.iloc[rows]),
+    )
+    return Known(rows, table, list(values), numbers, answers.iloc[rows])
+
+
+def from_model(model: Estimator, table: ArrayLike | None) -> Known:
+    """The rows that the model keeps for plots, or those of the `table` that it was fitted to."""
+    if table is None:
+        positions, values = model.training_.shown_rows, model.training_.shown_table
+        fitted = _own_names(model)
+        cells = model.decode(values) if isinstance(model, GridDensity) else pd.DataFrame(values)
+        cells = cells.set_axis(fitted, axis="columns").set_axis(positions)
+    else:
+        positions = _candidates(model)
+        cells, fitted, values = _match(model, pd.DataFrame(table), positions)
+    answers = model.annotate().iloc[positions].reset_index(drop=True)
+    if isinstance(model, Density):
+        asked = _as_fitted(model, pd.DataFrame(values))
+        answers = answers.join(NoveltyDetector(model).annotate(asked, answers.log_density))
+    return Known(positions, Table(cells, ".", True, "", "row"), fitted, values, answers)
+
+
+def _candidates(model: Estimator) -> np.ndarray:
+    """The rows that the model keeps for plots, then those it did not fit if all can be shown."""
+    kept, total = model.training_.shown_rows, len(model.map_)
+    return (
+        kept if total > MOST_SHOWN_ROWS else np.append(kept, np.setdiff1d(np.arange(total), kept))
+    )
+
+
+def _match(
+    model: Estimator, cells: pd.DataFrame, rows: np.ndarray
+) -> tuple[pd.DataFrame, list[str], np.ndarray]:
+    """The cells of these rows, the names of the fitted columns and their values."""
+    own = _own_names(model)
+    if len(cells) != len(model.map_):
+        raise ValueError(f"table has {len(cells):,} rows, but {len(model.map_):,} were fitted.")
+    given = [name if isinstance(name, str) else "" for name in cells.columns]
+    if any(given) and hasattr(model, "feature_names_in_"):
+        if lacking := [name for name in model.column_names() if name not in given]:
+            raise ValueError(f"table has no column {lacking[0]!r}, which was fitted.")
+        places = [given.index(name) for name in model.column_names()]
+    elif len(given) < len(own):
+        raise ValueError(f"table has {len(given)} columns, but {len(own)} were fitted.")
+    else:
+        places = list(range(len(own)))
+        given[: len(own)] = [name or own[at] for at, name in enumerate(given[: len(own)])]
+    names = unique_names(given)
+    fitted = [names[at] for at in places]
+    cells = cells.iloc[rows].set_axis(names, axis="columns")
+    values = model._validated(_as_fitted(model, cells[fitted]))
+    if (wrong := rows[row_hashes(values) != model.training_.hashes[rows]]).size:
+        raise ValueError(
+            f"Row {wrong.min()} of table is not the row that was fitted: pass the training table, "
+            "in the same order."
+        )
+    # Lists, tuples and other objects are shown, and made safe to download, as their text.
+    objects = cells.select_dtypes(object, exclude="string")
+    cells[objects.columns] = objects.map(str, na_action="ignore")
+    index = cells.index.to_flat_index()
+    return cells.set_axis(index.map(str) if index.dtype == object else index), fitted, values
+
+
+def _own_names(model: Estimator) -> list[str]:
+    return unique_names(getattr(model, "feature_names_in_", [""] * model.n_features_in_))
+
+
+def _as_fitted(model: Estimator, columns: pd.DataFrame) -> pd.DataFrame:
+    """The model's columns under the names that scikit-learn expects, which may be none."""
+    names = getattr(model, "feature_names_in_", range(model.n_features_in_))
+    return columns.set_axis(names, axis="columns")

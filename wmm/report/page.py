@@ -1,0 +1,85 @@
+"""Putting the page together, and saving it."""
+
+import os
+
+from bokeh.document import Document
+from bokeh.embed import components
+from bokeh.resources import Resources
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from wmm import display
+from wmm.estimators.base import Estimator
+from wmm.estimators.warped_mixture import WarpedMixture
+from wmm.io.atomic import atomic_file
+from wmm.report import checks
+from wmm.report.explorer import explorer
+from wmm.report.inputs import Known, from_model
+from wmm.report.parts import template
+from wmm.report.profiles import profiles_of
+from wmm.report.sample import choose
+from wmm.summary import Words, gather, in_words
+
+
+def save(
+    model: Estimator,
+    path: str | os.PathLike[str],
+    table: ArrayLike | None = None,
+    *,
+    model_path: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write a page on which to explore a fitted model. It holds training rows.
+
+    Parameters
+    ----------
+    table
+        The training table, in the same order, with any other columns to show. A DataFrame's index
+        names the rows. If the model or the table has no column names, the fitted columns come
+        first. Without it, the page has the rows that the model keeps for plots.
+    model_path
+        Where a hierarchy is saved. The page then gives splits as commands, and otherwise as Python.
+    overwrite
+        Whether to replace a file at `path`.
+    """
+    if not isinstance(model, Estimator):
+        raise TypeError(f"model must be one of wmm's models, not {type(model).__name__}.")
+    check_is_fitted(model)
+    with atomic_file(path, overwrite) as draft:
+        known, words = from_model(model, table), in_words(gather(model))
+        draft.write_bytes(render(model, known, words, "Report on a fit", model_path))
+
+
+def render(
+    model: Estimator,
+    known: Known,
+    words: Words,
+    title: str,
+    model_path: str | os.PathLike[str] | None,
+) -> bytes:
+    """The contents of the file."""
+    sample, document = choose(model, known), Document()
+    saved_at = None if model_path is None else os.fspath(model_path)
+    views = {
+        "explorer": explorer(model, sample, saved_at, document),
+        "coclustering": checks.coclustering(model) if isinstance(model, WarpedMixture) else None,
+        "diagnostics": checks.charts(model),
+    }
+    roots = {name: view for name, view in views.items() if view is not None}
+    with document.models.freeze():
+        for root in roots.values():
+            document.add_root(root)
+    script, places = components(roots)
+    library = Resources("inline", components=["bokeh", "bokeh-widgets", "bokeh-tables"])
+    page = template("page.html").render(
+        title=title,
+        answer=display.of_words(type(model).__name__, words._replace(details={})),
+        notices=sample.notices,
+        profiles=profiles_of(model, sample),
+        numbers=words.details | checks.numbers(model),
+        places=places,
+        library=library.render_js(),
+        script=script,
+    )
+    # A file's name may hold bytes that are no text.
+    return page.encode(errors="replace")

@@ -1,0 +1,65 @@
+"""The page's templates and scripts, and the look that its charts share."""
+
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+from bokeh.models import CustomJS, Div
+from bokeh.plotting import figure
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from matplotlib.colors import to_hex
+
+INK = "#222222"
+MOST_DECIMALS = 8
+
+
+@cache
+def template(name: str) -> Template:
+    """One of the page's templates, which escape all that they are given."""
+    loader = PackageLoader("wmm.report")
+    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined).get_template(name)
+
+
+def script(name: str, /, **arguments: Any) -> CustomJS:
+    """One of the page's callbacks. The user's text reaches it as data, and never as code."""
+    code = (files("wmm.report") / "scripts" / f"{name}.mjs").read_text(encoding="utf-8")
+    return CustomJS(args=arguments, code=code, module=True)
+
+
+def note(name: str, text: str = "", *, is_markup: bool = False) -> Div:
+    """A few words among the charts, in which ``$$`` is only two dollars."""
+    return Div(
+        name=name,
+        css_classes=[name.replace(" ", "-")],
+        text=text,
+        render_as_text=not is_markup,
+        disable_math=True,
+        sizing_mode="stretch_width",
+        stylesheets=[".bk-clearfix { width: 100%; overflow-wrap: anywhere }"],
+    )
+
+
+def chart(**settings: Any) -> figure:
+    """An empty chart, as wide as there is room for, and with no tools unless they are asked for."""
+    plain = {"tools": "", "toolbar_location": None, "sizing_mode": "stretch_width"}
+    plot = figure(**plain | settings)
+    plot.toolbar.logo = None
+    plot.grid.visible = False
+    plot.axis.axis_label_text_font_style, plot.axis.minor_tick_line_color = "normal", None
+    return plot
+
+
+def hexes(colours: np.ndarray) -> list[str]:
+    """CSS for (n, 4) RGBA colours."""
+    return [to_hex(colour) for colour in colours]
+
+
+def spell(number: float, spread: float) -> str:
+    """A number, down to the second digit of the `spread` over which it is to be compared."""
+    if not np.isfinite(number):
+        return ""
+    decimals = 1 - int(np.floor(np.log10(spread))) if spread > 0 else None
+    if decimals is None or decimals > MOST_DECIMALS or abs(number) > 1e15:
+        return f"{number:,.6g}"
+    return f"{number:z,.{max(decimals, 0)}f}"

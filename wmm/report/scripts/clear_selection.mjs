@@ -1,0 +1,3 @@
+export default ({source}) => {
+  source.selected.indices = []
+}

@@ -1,0 +1,26 @@
+// Put the chosen map's rows, marks and background on the plot.
+export default (parts, cause) => {
+  const {maps, which, ground, legend, source, image, marks, axes, ranges} = parts
+  const map = maps[which.value]
+  const [[left, right], [bottom, top]] = map.box
+  const background = map.backgrounds[ground.value]
+  const frame = {x: [left], y: [bottom], dw: [right - left], dh: [top - bottom]}
+  image.data = background
+    ? {image: [background.image], ...frame}
+    : {image: [], x: [], y: [], dw: [], dh: []}
+  legend.text = background?.legend ?? ""
+  ground.disabled = map.backgrounds.length == 0
+  if (cause === ground) return
+
+  const spread = (values) => {
+    const all = new Float64Array(source.get_length()).fill(NaN)
+    map.rows.forEach((row, at) => (all[row] = values[at]))
+    return all
+  }
+  source.data = {...source.data, x: spread(map.x), y: spread(map.y), share: spread(map.shares)}
+  marks.data = map.marks
+  map.box.forEach(([start, end], axis) => {
+    ranges[axis].setv({start, end, reset_start: start, reset_end: end})
+    axes[axis].axis_label = map.axes[axis]
+  })
+}
