@@ -7,6 +7,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/wmm demo --overwrite
 
+# Most of the tests' time is compilation, which the two workers share through a cache.
+test: export JAX_COMPILATION_CACHE_DIR := $(CURDIR)/.venv/compiled
+test: export JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS := 0
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist loadgroup
 

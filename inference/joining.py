@@ -9,7 +9,9 @@ from wmm.inference import labelled
 from wmm.inference.partitions import evenly
 
 # A level is the density on a border, over that on its lower side.
-LEAST_LEVEL, PATCH_LEVEL, GAUSSIAN_LEVEL, FRINGE_LEVEL = 0.5, 0.62, 0.85, 0.4
+LEAST_LEVEL, GAUSSIAN_LEVEL, FRINGE_LEVEL = 0.5, 0.85, 0.4
+# Chance digs shallower valleys among evenly spaced rows, as on a grid, so a lesser dip counts.
+IRREGULARITIES, PATCH_LEVELS = (0.4, 0.7), (0.65, LEAST_LEVEL)
 PATCHES, PATCH_SIZES = 8, (15, 40)  # places along a border, and rows a side at each
 GAUSSIAN_ROWS, GAUSSIAN_SKEW, GAUSSIAN_KURTOSIS = 80, 0.2, 2.5
 MOST_CONTRAST = 2.5  # between the two sides' spacings
@@ -32,6 +34,8 @@ class Joining:
         Each row's distance to a near neighbour.
     classes : (rows,)
         Known labels, across which nothing is joined.
+    irregularity
+        One if the rows are spaced as by chance, and less if they keep apart.
     """
 
     def __init__(
@@ -41,8 +45,10 @@ class Joining:
         edges: np.ndarray,
         spacing: np.ndarray,
         classes: np.ndarray | None,
+        irregularity: float,
     ) -> None:
         self.points, self.groups, self.spacing, self.classes = points, groups, spacing, classes
+        self.patch_level = np.interp(irregularity, IRREGULARITIES, PATCH_LEVELS)
         ends = groups[edges]
         self.border = edges[:, (ends[0] != ends[1]) & (ends.min(0) >= 0)]
         self.members: dict[int, np.ndarray] = {}
@@ -126,7 +132,7 @@ class Joining:
         sides = (self.points[self.members[group]] for group in (one, other))
         first, second = (s[cdist(centres, s).argsort(1)[:, : max(PATCH_SIZES)]] for s in sides)
         levels = [_profile(first[:, :size], second[:, :size]).level.mean() for size in PATCH_SIZES]
-        return float(min(levels) / PATCH_LEVEL)
+        return float(min(levels) / self.patch_level)
 
 
 def nearest(points: np.ndarray, rows: np.ndarray, spacing: np.ndarray) -> np.ndarray:

@@ -32,6 +32,7 @@ class Landscape:
     close: np.ndarray  # (edges,): whether the edge is short for both of its ends
     spacing: np.ndarray  # (rows,): the distance to a near neighbour
     dimension: float  # Levina and Bickel's estimate, from how distances to neighbours grow
+    irregularity: float  # one if the rows are spaced as by chance, and less if they keep apart
     classes: np.ndarray | None  # (rows,): known labels, across which nothing is joined
 
     @classmethod
@@ -49,7 +50,8 @@ class Landscape:
         close = lengths.ravel() <= 1.5 * lengths[edges, -1].min(0)
         order = np.argsort(lengths.ravel(), kind="stable")
         dimension = max(apart.sum(), 1) / max(growth.sum(), 1e-3)
-        return cls(table, edges[:, order], close[order], lengths[:, count // 3], dimension, classes)
+        graph = edges[:, order], close[order], lengths[:, count // 3]
+        return cls(table, *graph, dimension, _irregularity(lengths), classes)
 
     def join(self, labels: np.ndarray, latent: Array | None = None) -> np.ndarray:
         """The clusters that the components `labels` form, numbered by size.
@@ -62,7 +64,7 @@ class Landscape:
         if latent is not None:
             points = _whitened(np.asarray(latent)[: len(groups)], groups)
         loose = strays[groups]
-        graph = self.edges[:, self.close], self.spacing, self.classes
+        graph = self.edges[:, self.close], self.spacing, self.classes, self.irregularity
         owner = Joining(points, np.where(loose, -1, groups), *graph).run(len(strays))
         hosts = nearest(self.table[loose], self.table[~loose], self.spacing[~loose])
         found = owner[groups[~loose][hosts]]
@@ -98,6 +100,14 @@ class Landscape:
 def is_background(shares: np.ndarray) -> np.ndarray:
     """Whether no one cluster takes most of each component's (components, clusters) strays."""
     return shares.max(-1) < 0.6 * shares.sum(-1)
+
+
+def _irregularity(lengths: np.ndarray) -> float:
+    """From (rows, neighbours) distances. By chance, E log(d_{j+1}/d_j) = 1 / (j · dimension)."""
+    if lengths.shape[1] < NEIGHBOURS:
+        return 1.0
+    growth = np.diff(np.log(lengths)).mean(0) * np.arange(1, NEIGHBOURS)
+    return float(growth[:2].mean() / max(growth[3:].mean(), 1e-9))
 
 
 def _whitened(points: np.ndarray, labels: np.ndarray) -> np.ndarray:

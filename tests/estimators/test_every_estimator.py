@@ -14,7 +14,6 @@ from scipy.stats import spearmanr
 from sklearn.base import clone
 
 import wmm
-from tests.fits import LEAST_EFFORT
 from tests.gtm.cases import QUICK
 from tests.maps.cases import NEW, TABLE, UNITS, holed
 from wmm.estimators import checks
@@ -25,7 +24,7 @@ pytestmark = [
 ]
 
 MODELS = {
-    "mixture": wmm.WarpedMixture(warp="none", **LEAST_EFFORT),
+    "mixture": wmm.WarpedMixture(warp="none", n_warmup=20, n_draws=12),
     "ppca": wmm.PPCA(),
     "gplvm": wmm.GPLVM(init="pca", max_iter=20),
     "bayesian": wmm.BayesianGPLVM(init="pca", n_inducing=16, max_iter=20),

@@ -29,7 +29,7 @@ def detector():
     return wmm.NoveltyDetector(model, false_alarm_rate=0.1)
 
 
-@parametrize_with_checks([wmm.NoveltyDetector(wmm.PPCA(), 0.1)])
+@parametrize_with_checks([wmm.NoveltyDetector(wmm.PPCA(random_state=0), 0.1)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -45,6 +45,14 @@ def test_thin_layers_in_the_latent_space_stay_apart():
     assert adjusted_rand_score(*joined(layers, latent=np.vstack(layers))) == 1
 
 
+def test_a_shallow_neck_parts_evenly_spaced_rows():
+    lattice = np.stack(np.meshgrid(np.arange(21), np.arange(12)), -1).reshape(-1, 2)
+    rows = lattice + 0.1 * np.random.default_rng(0).normal(size=lattice.shape)
+    left, right = rows[lattice[:, 0] < 10], rows[lattice[:, 0] >= 10]
+    assert joined([left, right])[1].max() == 0
+    assert joined([left, right + np.array([1.0, 0])])[1].max() == 1
+
+
 def test_a_background_does_not_bridge_two_clusters():
     rng = np.random.default_rng(0)
     blobs = rng.normal(size=(2, 90, 2)) + np.array([[[0, 0]], [[9, 0]]])
