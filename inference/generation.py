@@ -11,6 +11,7 @@ from scipy.stats import qmc
 
 from wmm.inference.predictive import BATCH, BLOCK, Predictor, StudentMixture, freeze, predict
 from wmm.inference.runtime import compiled, pad
+from wmm.models.arrays import Array
 from wmm.models.warp import Warp
 
 PICKS = 16  # completions of a row from one set of importance samples
@@ -31,9 +32,14 @@ def warp_at(draw: Predictor, points: np.ndarray) -> tuple[np.ndarray, np.ndarray
     """The mean and variance of each column at (n, latent) points."""
     if draw.warped is None:
         return points, np.zeros_like(points)
-    mean, variance = in_batches(partial(_moments, draw.warped.warp), points)
+    mean, variance = moments_at(draw.warped.warp, points)
     scale = np.asarray(draw.warped.column_scale)
     return np.asarray(mean) * scale, np.outer(variance, scale**2)
+
+
+def moments_at(warp: Warp, points: np.ndarray) -> tuple[Array, Array]:
+    """`Warp.moments`, for code outside a compiled function."""
+    return in_batches(partial(_moments, warp), points)
 
 
 def slopes_at(warp: Warp, points: np.ndarray) -> np.ndarray:

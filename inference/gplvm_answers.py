@@ -13,7 +13,7 @@ from wmm.inference import variational
 from wmm.inference.answers import Answer
 from wmm.inference.constraints import Mapping
 from wmm.inference.ensemble import Ensemble
-from wmm.inference.generation import PICKS, in_batches
+from wmm.inference.generation import PICKS, moments_at
 from wmm.inference.gplvm_fit import Account, Options, cells_of, optimise, readjust
 from wmm.inference.held_out import FOLDS
 from wmm.inference.predictive import Anchors, Predictor, StudentMixture, Warped, freeze, predict
@@ -22,14 +22,12 @@ from wmm.inference.workers import Workers
 from wmm.models import bound, gplvm
 from wmm.models.gplvm import Values
 from wmm.models.normal_wishart import Ellipsoids
-from wmm.models.warp import Warp
 
 TAILS = 30.0  # the latent prior's degrees of freedom; a Gaussian's underflow for far rows
 DOUBT_ROUNDS = 8  # sets of importance samples behind a standard deviation
 MOST_HELD_OUT_ROWS = 8192  # a larger table has far more rows than its warp has parameters
 
 _condition, _basis_at = compiled(gplvm.condition), compiled(bound.basis_at)
-_moments = compiled(Warp.moments)
 
 
 class LatentFit(NamedTuple):
@@ -132,7 +130,7 @@ def _predictor(
     rows = np.resize(np.flatnonzero(kept), len(values.points))
     points, shown = np.asarray(values.points)[rows], table[rows] / spread
     if np.isnan(shown).any():
-        shown = np.where(np.isnan(shown), in_batches(partial(_moments, warp), points)[0], shown)
+        shown = np.where(np.isnan(shown), moments_at(warp, points)[0], shown)
     anchors = Anchors(points, shown, np.zeros(len(rows), int))
     scales = np.full(table.shape[1], spread)
     return Predictor(prior, Warped(warp, scales, anchors, freeze(points.shape[1], rng)))

@@ -29,6 +29,13 @@ def cores() -> int:
 
 
 @dataclass
+class Stop:
+    """A flag by which one thread uses up the time budget of fits in others."""
+
+    is_asked: bool = False
+
+
+@dataclass
 class Workers:
     """An executor with a time budget.
 
@@ -39,12 +46,15 @@ class Workers:
     executor: Executor
     max_time: float = math.inf
     progress: Progress | None = None
+    stop: Stop = field(default_factory=Stop)
     began: float = field(default_factory=time.monotonic)
     interrupted: bool = False
 
     def spent(self) -> float:
         """The share of the time budget that is used; all of it after Ctrl-C."""
-        return 1.0 if self.interrupted else (time.monotonic() - self.began) / self.max_time
+        if self.interrupted or self.stop.is_asked:
+            return 1.0
+        return (time.monotonic() - self.began) / self.max_time
 
     def report(self, stage: str, done: float) -> None:
         """Tell the listener, if there is one."""
@@ -75,6 +85,17 @@ class Workers:
 
 
 _chosen: ContextVar[Executor | None] = ContextVar("executor", default=None)
+_heeded: ContextVar[Stop | None] = ContextVar("stop", default=None)
+
+
+@contextmanager
+def heeding(stop: Stop) -> Iterator[None]:
+    """Within this block, fits settle for what they have once `stop` is asked."""
+    token = _heeded.set(stop)
+    try:
+        yield
+    finally:
+        _heeded.reset(token)
 
 
 @contextmanager
@@ -108,7 +129,7 @@ def working(max_time: float | None = None, progress: Progress | None = None) -> 
         # The matrices are small and the chains already fill the cores.
         stack.enter_context(_thread_pools().limit(limits=1))
         executor = _chosen.get() or stack.enter_context(ThreadPoolExecutor(cores()))
-        yield Workers(executor, max_time or math.inf, progress)
+        yield Workers(executor, max_time or math.inf, progress, _heeded.get() or Stop())
 
 
 @contextmanager

@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -42,6 +43,26 @@ def test_models_share_their_folds_and_a_long_table_is_sampled():
         found.table.loc["one", ["difference", "standard_error"]].tolist()
     )
     assert found.log_densities.one.equals(found.log_densities.twin)
+
+
+def test_a_wild_row_is_left_out_and_said_to_be():
+    found = wmm.compare(np.vstack([TABLE, [999, 0]]), {"KDE": KernelDensity()})
+    assert found.log_densities.KDE.min() > -20 and "1 row(s) lie very far" in str(found)
+
+
+def test_a_failed_fit_cuts_short_those_beside_it():
+    class Endless(KernelDensity):
+        def fit(self, X):
+            with working(max_time=600) as workers:
+                while workers.spent() < 1:
+                    time.sleep(0.01)
+                stopped.append(workers.stop.is_asked)
+            return super().fit(X)
+
+    stopped, models = [], {"endless": Endless(), "failing": GaussianMixture(n_components=500)}
+    with ThreadPoolExecutor(4) as pool, wmm.parallel(pool), pytest.raises(ValueError):
+        wmm.compare(TABLE, models, n_folds=2)
+    assert stopped and all(stopped)
 
 
 def test_redundant_columns_flatter_no_model():

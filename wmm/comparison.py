@@ -18,15 +18,18 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import nan_euclidean_distances
 from sklearn.utils.validation import check_array
 
+from wmm.estimators.base import without_words
 from wmm.estimators.checks import FEWEST_ROWS
 from wmm.estimators.gplvm import GPLVM, BayesianGPLVM
 from wmm.estimators.gtm.hierarchical import HierarchicalGTM
 from wmm.estimators.gtm.plain import GTM
 from wmm.estimators.ppca import PPCA
+from wmm.estimators.preparation import wild_rows
 from wmm.estimators.scaling import fit_scaling
+from wmm.estimators.settings import MOST_UNWARPED_COLUMNS
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.inference.gaps import first_guess
-from wmm.inference.workers import parallel, working
+from wmm.inference.workers import Stop, heeding, parallel, working
 from wmm.progress import progress_bar
 
 WARPED, PLAIN = "warped mixture", "plain mixture"
@@ -47,6 +50,7 @@ class KernelDensity(BaseEstimator):
 
     def fit(self, X: np.ndarray, y: object = None) -> Self:
         """Keep the (rows, columns) table, and choose the bandwidth."""
+        X = np.asarray(X)
         self.units_ = fit_scaling(X, [""] * X.shape[1], self.scale)[0]
         self.centres_ = first_guess(self.units_.apply(X))
         squares = cdist(self.centres_[:: 1 + len(X) // MOST_TUNING_ROWS], self.centres_) ** 2
@@ -64,7 +68,7 @@ class KernelDensity(BaseEstimator):
 
     def score_samples(self, X: np.ndarray) -> np.ndarray:
         """The log density of each row, in the table's units: (rows,)."""
-        rows = self.units_.apply(X)
+        rows = self.units_.apply(np.asarray(X))
         seen = (~np.isnan(rows)).sum(1)
         # scikit-learn scales a distance up to all the columns, which is undone here.
         squares = np.nan_to_num(nan_euclidean_distances(rows, self.centres_, squared=True))
@@ -87,10 +91,13 @@ class Comparison:
         Each row's log density when it was held out, indexed by its position in the table.
     doubtful_fits : (models,)
         The number of folds on which a model's own verdict was not good.
+    wild_rows
+        How many rows were left out for lying very far from all others.
     """
 
     log_densities: pd.DataFrame
     doubtful_fits: pd.Series
+    wild_rows: int = 0
 
     @property
     def table(self) -> pd.DataFrame:
@@ -124,7 +131,9 @@ class Comparison:
         return sentence if best in (WARPED, PLAIN) else f"{sentence} {winner}"
 
     def __str__(self) -> str:
-        return f"{self.table.to_string(float_format='{:.2f}'.format)}\n\n{self.verdict}"
+        note = f"{self.wild_rows} row(s) lie very far from all others and were left out.\n"
+        table = self.table.to_string(float_format="{:.2f}".format)
+        return f"{table}\n\n{note * bool(self.wild_rows)}{self.verdict}"
 
 
 def default_models(random_state: int | None = 0, **arguments: Any) -> dict[str, BaseEstimator]:
@@ -169,14 +178,21 @@ def compare(
     verbose
         Whether to show progress on standard error.
     """
+    is_frame = isinstance(X, pd.DataFrame)
+    table = check_array(
+        without_words(X) if is_frame else X, dtype=np.float64, ensure_all_finite="allow-nan"
+    )
     models = default_models(random_state) if models is None else models
+    if table.shape[1] > MOST_UNWARPED_COLUMNS:
+        models = {name: model for name, model in models.items() if name != PLAIN}
     if not models:
         raise ValueError("models must hold at least one estimator.")
-    table = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan")
     for name, model in models.items():
         if not hasattr(model, "score_samples"):
             raise ValueError(f"{name} has no density, so it cannot be compared.")
-    rows = np.arange(len(table))
+    # One wild row would outweigh all the others in a mean.
+    wild = wild_rows(table)
+    rows = np.flatnonzero(~wild)
     if not any(getattr(model, "in_order", False) for model in models.values()):
         rows = np.random.default_rng(random_state).permutation(rows)
     rows = rows[: max(max_rows, 0)]
@@ -186,13 +202,21 @@ def compare(
             f"folds, each with a row to score and {FEWEST_ROWS} others to fit."
         )
     # A constant or copied column would give an infinite density to any model that kept it.
-    table = table[rows][:, fit_scaling(table[rows], [""] * table.shape[1], True)[0].kept]
+    names = list(map(str, getattr(X, "columns", range(table.shape[1]))))
+    kept = fit_scaling(table[rows], names, True)[0].kept
+    table = table[rows][:, kept]
+    if is_frame:
+        # Types are dropped, or a GTM would give some columns probabilities and not densities.
+        table = pd.DataFrame(table, columns=np.array(names)[kept].tolist())
     held_out = [np.arange(len(rows)) * n_folds // len(rows) == fold for fold in range(n_folds)]
     scores = {name: np.empty(len(rows)) for name in models}
-    doubts = dict.fromkeys(models, 0)
+    doubts, stop = dict.fromkeys(models, 0), Stop()
     with _without_verdicts(), progress_bar(verbose) as progress, working(None, progress) as workers:
         futures = {
-            workers.executor.submit(_score, clone(model), table[~held], table[held]): (name, held)
+            workers.executor.submit(_score, clone(model), table[~held], table[held], stop): (
+                name,
+                held,
+            )
             for held in held_out
             for name, model in models.items()
         }
@@ -204,14 +228,19 @@ def compare(
                 doubts[name] += is_doubtful
                 workers.report(f"{count} of {len(futures)} fits done", count / len(futures))
         finally:
+            stop.is_asked = True
             for future in futures:
                 future.cancel()
-    return Comparison(pd.DataFrame(scores, index=rows).sort_index(), pd.Series(doubts))
+    return Comparison(
+        pd.DataFrame(scores, index=rows).sort_index(), pd.Series(doubts), int(wild.sum())
+    )
 
 
-def _score(model: BaseEstimator, fitted: np.ndarray, held: np.ndarray) -> tuple[np.ndarray, bool]:
+def _score(
+    model: BaseEstimator, fitted: np.ndarray, held: np.ndarray, stop: Stop
+) -> tuple[np.ndarray, bool]:
     # A fit that sent its own tasks to the pool that runs it could wait for ever.
-    with _without_verdicts(), ThreadPoolExecutor(1) as alone, parallel(alone):
+    with _without_verdicts(), ThreadPoolExecutor(1) as alone, parallel(alone), heeding(stop):
         scores = model.fit(fitted).score_samples(held)
     if hasattr(model, "diagnostics_"):
         return scores, not model.diagnostics_.ok

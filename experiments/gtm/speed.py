@@ -4,35 +4,25 @@ ugtm is not a dependency: its rows are left out unless it can be imported.
 """
 
 import io
-import multiprocessing
-import resource
-import sys
 import time
 import timeit
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
 from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import pdist, squareform
 
 from experiments import data, runner
 from experiments.gtm import tables
+from experiments.maps.common import neighbour_errors
+from experiments.speed.parts import isolated
 from wmm import GTM
 
 SIZES = ((16, 4), (30, 10))  # ugtm's default, and the larger map that it is known to do well with
 LENGTHS = (250_000, 1_000_000)
 REPEATS = 3
-
-
-def errors(points: np.ndarray, labels: np.ndarray) -> int:
-    """How many rows have a nearest neighbour of another class."""
-    distances = squareform(pdist(points))
-    np.fill_diagonal(distances, np.inf)
-    return int((labels[distances.argmin(1)] != labels).sum())
 
 
 def against_ugtm(dataset: data.Dataset, grid: int, basis: int) -> runner.Row:
@@ -44,15 +34,9 @@ def against_ugtm(dataset: data.Dataset, grid: int, basis: int) -> runner.Row:
         means = theirs(verbose=True).matMeans
     iterations = printed.getvalue().count("Iter ")
     ours = GTM(grid, basis_size=basis, max_iter=iterations, tol=0, random_state=0)
-    row = _measure(dataset, ours) | {"their errors": errors(means, dataset.labels)}
+    row = _measure(dataset, ours) | {"their errors": neighbour_errors(means, dataset.labels)}
     row["their CPU ms"] = _least_time(theirs)
     return row | {"ratio": row["their CPU ms"] / row["CPU ms"]}
-
-
-def long_table(rows: int) -> runner.Row:
-    """A default fit of twelve columns, in a process of its own so that its peak is its own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_fit_long, rows).result()
 
 
 def main(arguments: Sequence[str] | None = None) -> pd.DataFrame:
@@ -72,7 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> pd.DataFrame:
             add(dataset.title, setting, partial(against_ugtm, dataset, grid, basis))
     for rows in LENGTHS if "long" in wanted else ():
         rows //= 1000 if options.quick else 1
-        add("long", f"{rows:,} rows", partial(long_table, rows))
+        add("long", f"{rows:,} rows", partial(isolated, partial(_fit_long, rows), False))
     results = runner.run("gtm-speed", tasks, options)
     done = results[results.error.isna()].drop(columns=["seconds", "error", "commit"])
     shown = {
@@ -85,7 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> pd.DataFrame:
 
 def _measure(dataset: data.Dataset, model: GTM) -> runner.Row:
     milliseconds = _least_time(partial(model.fit, dataset.table))
-    mistakes = errors(model.embedding_, dataset.labels)
+    mistakes = neighbour_errors(model.embedding_, dataset.labels)
     return {"iterations": model.n_iter_, "errors": mistakes, "CPU ms": milliseconds}
 
 
@@ -96,10 +80,7 @@ def _least_time(action: Callable[[], object]) -> float:
 def _fit_long(rows: int) -> runner.Row:
     table, began = tables.sheet(rows, np.random.default_rng(0)), time.process_time()
     GTM(random_state=0).fit(table)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
-    return {"CPU s": time.process_time() - began, "peak GiB": peak / 2**30}
+    return {"CPU s": time.process_time() - began}
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 
+import jax
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
@@ -98,6 +99,7 @@ def isolated(measure: Callable[[], Row], one_core: bool) -> Row:
 
 def _with_peak_memory(measure: Callable[[], Row], one_core: bool) -> Row:
     warnings.simplefilter("ignore")
+    jax.config.update("jax_enable_compilation_cache", False)
     if one_core and hasattr(os, "sched_setaffinity"):
         # XLA's threads exist already, and each has its own affinity.
         core = {max(os.sched_getaffinity(0))}

@@ -62,7 +62,9 @@ class Gaussian(NamedTuple):
         best, floor = best_variance(tally.errors(outputs), tally.counts.sum(0)), self.floor
         if self.is_tied:
             shares = np.broadcast_to(tally.counts.sum(0) + 1, best.shape)
-            best, floor = np.full_like(best, np.average(best, weights=shares)), floor.mean()
+            best = np.full_like(best, np.average(best, weights=shares))
+            # A few coarse columns must not blur the others.
+            floor = np.quantile(floor, 0.5, method="lower")
         variance = np.maximum(best, np.maximum(COOLING * self.variance, floor))
         return self._replace(weights=weights, outputs=outputs, variance=variance)
 

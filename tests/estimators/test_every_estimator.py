@@ -1,5 +1,6 @@
 """The awkward inputs that every estimator must take alike."""
 
+import copy
 import functools
 import subprocess
 import sys
@@ -138,6 +139,14 @@ def test_odd_shapes_get_a_fit(name, shape):
 def test_bad_tables_get_their_cause(name, table, cause):
     with pytest.raises(ValueError, match=cause):
         fit(name, table)
+
+
+@every_model
+def test_a_refused_table_leaves_the_earlier_fit_whole(name):
+    model = copy.copy(fitted(name))
+    with pytest.raises(ValueError, match="empty"):
+        model.fit(FRAME[FRAME.columns[::-1]].assign(c=np.nan))
+    assert_array_equal(numbers(model, FRAME), numbers(fitted(name), FRAME))
 
 
 @every_model

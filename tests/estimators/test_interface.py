@@ -3,6 +3,7 @@
 import itertools
 import os
 import signal
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import wmm
 from tests.fits import LEAST_EFFORT, quietly
-from wmm.inference import metric
-from wmm.inference.runtime import padded_size
+from wmm.inference import metric, runtime
 from wmm.inference.workers import Workers
 
 pytestmark = [
@@ -137,8 +137,15 @@ def test_arguments_that_cannot_be_honoured_are_refused(settings):
         wmm.WarpedMixture(**settings).fit(TABLE)
 
 
-def test_fifty_sizes_of_table_share_a_few_compilations():
-    assert len({padded_size(rows) for rows in range(100, 600, 10)}) <= 12
+def test_compiled_code_is_dropped_once_it_serves_too_many_shapes(monkeypatch):
+    monkeypatch.setattr(runtime, "_shapes", set())
+    monkeypatch.setattr(runtime, "_jitted", weakref.WeakSet())
+    traces = []
+    double = runtime.compiled(lambda value: traces.append(value) or 2 * value)
+    for columns in range(1, 51):
+        runtime.make_room(9, columns)
+        assert double(1.0) == 2
+    assert len(traces) == 1 + 49 // runtime.MOST_SHAPES
 
 
 def test_a_start_that_fails_is_counted_and_left_out(monkeypatch):

@@ -35,6 +35,12 @@ def test_a_class_may_span_clusters_and_an_unlabelled_cluster_is_new(tmp_path):
     assert model.annotate().class_probability.min() > 0.99
 
 
+def test_a_wild_row_gives_its_label_to_no_cluster():
+    known = np.full(len(TABLE) + 1, None)
+    known[[np.argmax(TRUTH == 0), -1]] = "oak", "ash"
+    assert set(fit(np.vstack([TABLE, [1e4, 1e4]]), known).cluster_classes_) == {"oak", "new"}
+
+
 def test_labels_part_what_no_valley_would():
     rng = np.random.default_rng(0)
     truth = np.arange(125) % 2
@@ -50,6 +56,7 @@ def test_labels_part_what_no_valley_would():
     ("labels", "names", "codes", "new"),
     [
         ([7, -1, 3], [3, 7], [1, -1, 0], -1),
+        (["1", "-1", "0"], ["0", "1"], [1, -1, 0], "new"),
         ([1, -1, None], [-1, 1], [1, 0, -1], -2),
         (np.array([2.5, np.nan, 2.5]), [2.5], [0, -1, 0], -1),
         (["new", "", "007"], ["007", "new"], [1, -1, 0], "new_"),

@@ -7,6 +7,7 @@ import pytest
 from scipy.special import logsumexp
 from sklearn.metrics import adjusted_rand_score
 
+import wmm
 from tests.fits import curves, quietly
 
 pytestmark = pytest.mark.xdist_group("curves")
@@ -89,6 +90,16 @@ def test_samples_given_a_column_follow_the_conditional_density():
     below = np.searchsorted(np.sort(rows[:, 1]), values) / len(rows)
     assert np.abs(below - np.exp(masses - logsumexp(masses)).cumsum()).max() < 0.07
     assert (rows[:, 0] == table[5, 0]).all() and (model.predict(rows) == labels).mean() > 0.97
+
+
+def test_a_copy_is_found_though_no_row_is_whole_and_cannot_be_given_another_value():
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(200, 30))
+    table[:, 1] = 2 * table[:, 0]
+    model = wmm.PPCA().fit(np.where(rng.random(table.shape) < 0.3, np.nan, table))
+    assert model.notes_ == ["Column 1 copies 0 and was not fitted."]
+    with pytest.raises(ValueError, match="cannot have the value"):
+        model.sample(given={0: 1.0, 1: 3.0})
 
 
 def test_a_copied_column_fills_the_gaps_of_its_original():

@@ -66,6 +66,23 @@ def test_the_p_value_of_a_row_with_a_gap_does_not_depend_on_that_columns_units()
     assert 0.03 < (detector().predict(fresh) == -1).mean() < 0.15
 
 
+def test_gaps_and_wild_rows_in_training_leave_the_false_alarm_rate_alone():
+    rng = np.random.default_rng(0)
+    table, fresh = np.split(rng.normal(size=(24_000, 6)) @ MIXING, [4000])
+    table[rng.random(table.shape) < 0.4], table[:5, 0] = np.nan, -999
+    found = wmm.NoveltyDetector(wmm.PPCA(5, random_state=0)).fit(table)
+    assert 0.006 < (found.predict(fresh) == -1).mean() < 0.015
+    assert found.extreme_threshold(1000) > found.offset_ - 30
+
+
+def test_a_detector_keeps_the_fit_that_it_was_calibrated_on():
+    model = wmm.PPCA().fit(rows(125, 0))
+    found = wmm.NoveltyDetector(model).fit()
+    before = found.p_values(rows(9, 1))
+    model.fit(10 * rows(125, 0))
+    np.testing.assert_array_equal(found.p_values(rows(9, 1)), before)
+
+
 def test_the_extreme_threshold_falls_with_the_rows_and_starts_at_the_offset():
     thresholds = [detector().extreme_threshold(count) for count in (1, 100, 10**6)]
     assert thresholds[0] == pytest.approx(detector().offset_)

@@ -13,16 +13,20 @@ def test_profiles_are_in_the_users_units_and_name_what_sets_a_cluster_apart():
     table, _ = make_blobs([70, 55], centers=[[0, 0], [5, 0]], random_state=0)
     frame = pd.DataFrame(table * [100, 0.01], columns=["mass", "width"]).assign(fixed=0.1)
     frame.loc[3, "width"] = np.nan
+    frame.loc[len(frame)] = [-9e5, 0, 0.1]
     model = quietly(frame, warp="none", n_warmup=30, n_draws=20)
-    (clusters, columns), groups = model.profiles(), frame.groupby(model.labels_)
+    (clusters, columns), groups = (
+        model.profiles(),
+        frame[~model.strays_].groupby(model.labels_[~model.strays_]),
+    )
     np.testing.assert_allclose(columns["mean"], groups.mean().stack())
     np.testing.assert_allclose(columns["sd"], groups.std().stack(), atol=1e-12)
-    pooled = np.sqrt(groups.mass.var() @ (groups.size() - 1) / (len(frame) - 2))
+    pooled = np.sqrt(groups.mass.var() @ (groups.size() - 1) / (groups.size().sum() - 2))
     assert columns.contrast[1, "mass"] == pytest.approx(groups.mass.mean().diff()[1] / pooled)
     assert clusters.set_apart_by.tolist() == [["low mass"], ["high mass"]]
-    assert clusters.rows.tolist() == groups.size().tolist()
+    assert clusters.rows.tolist() == np.bincount(model.labels_).tolist()
     assert np.abs(table[clusters.typical_rows[1]] - [5, 0]).max() < 0.8
-    doubtful = np.concatenate(clusters.doubtful_rows).astype(int)
+    doubtful = np.setdiff1d(np.concatenate(clusters.doubtful_rows), len(table)).astype(int)
     assert len(doubtful) and np.abs(table[doubtful, 0] - 2.5).max() < 0.8
 
 

@@ -13,6 +13,7 @@ import wmm
 from experiments.gtm import tables, worth
 from tests.gtm.cases import QUICK
 from wmm import GTM, HierarchicalGTM, TemporalGTM
+from wmm.inference.gtm.tree import Grower
 
 pytestmark = pytest.mark.xdist_group("gtm")
 
@@ -133,6 +134,33 @@ def test_types_choose_the_noise_and_words_come_back():
     assert (model.decode(filled.values).kind_0 == MIXED.kind_0[:40]).mean() > commonest
     assert np.isnan(filled.lower[:, 12]).all()
     assert (model.inverse_transform(model.grid_)[:, 6] % 1 > 0).all()
+
+
+def test_words_that_pandas_read_as_numbers_are_not_taken_for_codes():
+    frame = pd.DataFrame({"size": SHEET[:, 0], "rooms": pd.Categorical(["1", "2", "3+"] * 40)})
+    model = GTM(**QUICK).fit(frame)
+    read_again = frame[:2].assign(rooms=[1, 2])
+    np.testing.assert_array_equal(model.score_samples(read_again), model.score_samples(frame[:2]))
+    with pytest.raises(ValueError, match="like an identifier"):
+        GTM(**QUICK).fit(frame.assign(name=[f"r{at}" for at in range(120)]))
+
+
+def test_one_flag_does_not_blur_the_other_columns():
+    table = np.column_stack([SHEET, SHEET[:, 0] > np.median(SHEET[:, 0])])
+    model = GTM(**FINER).fit(table)
+    assert model._maps[0].parts[0].variance.max() < 1 / 3 / 5
+
+
+def test_a_tree_that_had_no_time_to_grow_has_not_converged(monkeypatch):
+    grow = Grower.grow
+
+    def late(grower, *given):
+        grower.workers.interrupted = True
+        return grow(grower, *given)
+
+    monkeypatch.setattr(Grower, "grow", late)
+    with pytest.warns(ConvergenceWarning):
+        HierarchicalGTM(**SETTLED).fit(SHEET)
 
 
 def test_named_noise_works_on_an_array_with_copies():

@@ -215,7 +215,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
         return _fail("there is not enough memory; try fewer rows or columns")
     except CancelledError:
         return _fail("the scheduler cancelled the work, or the connection to it was lost")
-    except (ValueError, ImportError) as error:
+    except (ValueError, ImportError, FloatingPointError) as error:
         return _fail(str(error))
     return 0
 

@@ -18,6 +18,7 @@ from wmm.estimators import checks
 from wmm.estimators.preparation import Prepared, prepare
 from wmm.estimators.training import Training, in_chunks
 from wmm.inference.answers import Locator
+from wmm.inference.runtime import make_room
 from wmm.inference.workers import Workers, interruptible, working
 from wmm.io import saved
 from wmm.io.cells import is_empty
@@ -73,14 +74,21 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             checks.check_choice(name, getattr(self, name), (True, False))
         checks.check_positive("max_time", self.max_time, None)
         self._check_arguments()
-        table, rng = self._validated(X, reset=True), generator(self.random_state)
-        checks.check_size(*table.shape)
-        with (
-            progress_bar(self.verbose) as progress,
-            working(self.max_time, progress) as workers,
-            interruptible(workers),
-        ):
-            self._adopt(*self._learn(self._prepare(table, rng), workers, rng, **extras))
+        before, rng = dict(vars(self)), generator(self.random_state)
+        try:
+            table = self._validated(X, reset=True)
+            checks.check_size(*table.shape)
+            make_room(*table.shape)
+            with (
+                progress_bar(self.verbose) as progress,
+                working(self.max_time, progress) as workers,
+                interruptible(workers),
+            ):
+                self._adopt(*self._learn(self._prepare(table, rng), workers, rng, **extras))
+        except BaseException:
+            # An earlier fit must not be left under the new table's column names.
+            self.__dict__ = before
+            raise
         return self
 
     def _prepare(self, table: np.ndarray, rng: np.random.Generator) -> Prepared:
@@ -133,7 +141,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if not reset:
             check_is_fitted(self)
         if isinstance(X, pd.DataFrame):
-            X = _without_words(X)
+            X = without_words(X)
         table = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
         if np.isinf(table).any():
             row, column = np.argwhere(np.isinf(table))[0]
@@ -181,7 +189,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     return model
 
 
-def _without_words(frame: pd.DataFrame) -> pd.DataFrame:
+def without_words(frame: pd.DataFrame) -> pd.DataFrame:
     """`frame` with its text read as numbers, so that a stray word is refused by row and column."""
     numbers = frame.copy(deep=False)
     for at, (name, cells) in enumerate(frame.items()):

@@ -54,6 +54,15 @@ def check_positive(name: str, value: object, *others: object) -> None:
         raise ValueError(f"{name} must be a positive number{allowed}, not {value!r}.")
 
 
+def position(argument: str, column: object, names: Sequence[str]) -> int:
+    """Where the column is that an `argument` gives by name or position."""
+    if isinstance(column, Integral) and 0 <= int(column) < len(names):
+        return int(column)
+    if column not in names:
+        raise ValueError(f"{argument} names {column!r}, but the columns are {', '.join(names)}.")
+    return names.index(column)
+
+
 def check_share(name: str, value: object) -> None:
     """Refuse a value that is not strictly between zero and one."""
     if not (isinstance(value, Real) and 0 < float(value) < 1):

@@ -134,14 +134,16 @@ class Density(Estimator):
 
     def _partial_row(self, given: Mapping[str | int, float]) -> np.ndarray:
         names, row = self.column_names(), np.full((1, self.n_features_in_), np.nan)
-        positions: dict[str | int, int] = {at: at for at in range(len(names))}
-        positions |= {name: at for at, name in enumerate(names)}
         for column, value in given.items():
-            if column not in positions:
-                raise ValueError(f"given names {column!r}, but the columns are {', '.join(names)}.")
+            at = checks.position("given", column, names)
             if not (isinstance(value, Real) and np.isfinite(float(value))):
                 raise ValueError(f"The value given for {column!r} must be a number, not {value!r}.")
-            row[0, positions[column]] = value
+            row[0, at] = value
+        if (broken := self.training_.scaling.breaches(row)).any():
+            raise ValueError(
+                f"Column {names[broken.argmax()]} is constant, or copies another, so it cannot "
+                "have the value given."
+            )
         return row
 
 

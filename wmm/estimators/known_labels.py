@@ -19,6 +19,7 @@ class Known(NamedTuple):
 
     names: list[Any]  # of the classes, sorted
     codes: np.ndarray  # (rows,): each row's index in `names`, or −1
+    of_clusters: np.ndarray  # (clusters,): the same for each cluster; empty before the fit
 
     def new_name(self) -> Any:
         """What to call rows of no known class: −1 among numbers, and otherwise "new"."""
@@ -33,11 +34,12 @@ class Known(NamedTuple):
         """The names of `codes`, among which −1 is the new class."""
         return pd.Series([*self.names, self.new_name()]).to_numpy()[codes]
 
-    def of_clusters(self, probabilities: np.ndarray) -> np.ndarray:
-        """Each cluster's class, by the vote of the labelled rows; −1 if none is likely in it."""
+    def with_clusters(self, probabilities: np.ndarray) -> "Known":
+        """Give each cluster a class by the vote of the labelled rows, if any is likely in it."""
         votes = np.zeros((len(self.names), probabilities.shape[1]))
         np.add.at(votes, self.codes[self.codes >= 0], probabilities[self.codes >= 0])
-        return np.where(votes.sum(0) >= LEAST_SUPPORT, votes.argmax(0), -1)
+        found = np.where(votes.sum(0) >= LEAST_SUPPORT, votes.argmax(0), -1)
+        return self._replace(of_clusters=found)
 
 
 def read(labels: ArrayLike) -> Known:
@@ -46,14 +48,14 @@ def read(labels: ArrayLike) -> Known:
         raise ValueError(f"known_labels must have one label a row, not shape {np.shape(labels)}.")
     cells = pd.Series(labels, dtype=object)
     unknown = cells.isna() | cells.isin([""])
-    unknown = unknown if unknown.any() else cells.isin([-1])
+    unknown = unknown if unknown.any() else cells.isin([-1, "-1"])
     codes, names = pd.factorize(cells.mask(unknown), sort=True)
     if not 1 <= len(names) <= MOST_CLASSES:
         raise ValueError(f"known_labels must name 1 to {MOST_CLASSES} classes, not {len(names)}.")
     names = [name.item() if isinstance(name, np.generic) else name for name in names]
     if not all(isinstance(name, str | int | float) for name in names):
         raise ValueError("known_labels must be text or numbers.")
-    return Known(names, codes)
+    return Known(names, codes, np.zeros(0, int))
 
 
 def attach(known: Known, prepared: Prepared) -> tuple[Prepared, np.ndarray]:

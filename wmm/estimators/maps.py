@@ -102,8 +102,9 @@ class ProbabilisticMap(Map, Density):
 
 
 def noise_floor(prepared: Prepared) -> float:
-    """The least noise variance: the columns' mean rounding error, or ties would buy any density."""
-    return max(prepared.rounding.mean(), NOISE_FLOOR * np.nanmean(prepared.table**2))
+    """The least noise variance, or ties would buy any density. One coarse column cannot set it."""
+    rounding = np.quantile(prepared.rounding, 0.5, method="lower")
+    return max(rounding, NOISE_FLOOR * np.nanmean(prepared.table**2))
 
 
 def training_for(

@@ -1,5 +1,6 @@
 """Which new rows do not belong, under any fitted density."""
 
+import copy
 import math
 from typing import Self
 
@@ -15,6 +16,7 @@ from wmm.estimators.density import Density
 from wmm.estimators.preparation import row_hashes
 from wmm.inference.tails import Tail
 
+COMPLETED_TOGETHER = 32  # reference rows whose gaps are drawn in one call
 TYPICAL_ROWS = 128  # sampled to show how surprising a column usually is
 MOST_BLAMED_COLUMNS = 64  # beyond which `annotate` names only broken constants and copies
 MOST_NAMED, LEAST_SHARE = 3, 0.5  # the columns named have this share of the worst one's blame
@@ -58,16 +60,14 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
             self.model_, X = clone(self.model).fit(X), None
         else:
             check_is_fitted(self.model)
-            self.model_ = self.model
+            # A later fit of the model must not part it from this calibration.
+            self.model_ = copy.copy(self.model)
         training, self._entropies = self.model_.training_, dict[int, float]()
         own = pd.Series(self.model_.held_out_log_density_, training.hashes)
         self._held_out = own[~own.index.duplicated()]
-        if X is not None:
-            reference = self._scores(self.model_._validated(X))
-        elif training.gaps.any():
-            reference = self._as_if_whole(own.to_numpy()[training.shown_rows], training.shown_table)
-        else:
-            reference = own.to_numpy()
+        table = training.shown_table if X is None else self.model_._validated(X)
+        scores = own.to_numpy()[training.shown_rows] if X is None else self._unseen(table)
+        reference = self._completed(scores, table)
         checks.check_size(len(reference), 1)
         self.tail_ = Tail.of(reference)
         self.offset_ = self.tail_.score_at(self.false_alarm_rate)
@@ -79,7 +79,7 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """Each row's log density, as if its gaps held ordinary values and it were not fitted."""
         table = self._ready().model_._validated(X)
-        return self._judged(table, self._scores(table))
+        return self._judged(table, self._unseen(table))
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """`score_samples` less `offset_`, and so negative for a novel row."""
@@ -112,7 +112,7 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
         `log_density` is the model's ``score_samples(X)``, if that is at hand.
         """
         table = self._ready().model_._validated(X)
-        scores = self._judged(table, self._scores(table, log_density))
+        scores = self._judged(table, self._unseen(table, log_density))
         novel, names = scores < self.offset_, np.full(len(table), "", dtype=object)
         if novel.any():
             asked = novel | self.model_.in_order
@@ -124,7 +124,8 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
     def _ready(self) -> Self:
         return self if hasattr(self, "tail_") else self.fit()
 
-    def _scores(self, table: np.ndarray, log_density: ArrayLike | None = None) -> np.ndarray:
+    def _unseen(self, table: np.ndarray, log_density: ArrayLike | None = None) -> np.ndarray:
+        """The log densities of the rows' seen cells, held out for those that were fitted."""
         scores = self._log_density(table) if log_density is None else np.asarray(log_density)
         hashes = row_hashes(table)
         if np.array_equal(hashes, self.model_.training_.hashes):
@@ -132,7 +133,20 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
         elif not self.model_.in_order:
             places = self._held_out.index.get_indexer(hashes)
             scores = np.where(places < 0, scores, self._held_out.to_numpy()[places])
-        return self._as_if_whole(scores, table)
+        return scores
+
+    def _completed(self, scores: np.ndarray, table: np.ndarray) -> np.ndarray:
+        """The rows' scores with their gaps drawn, which vary as those of whole rows do."""
+        units, rng = self.model_.training_.scaling, np.random.default_rng(0)
+        rows = units.apply(table)
+        if not len(wanting := np.flatnonzero(np.isnan(rows).any(1))):
+            return scores
+        for some in np.split(wanting, range(COMPLETED_TOGETHER, len(wanting), COMPLETED_TOGETHER)):
+            # The rows share their random numbers, so each takes another draw.
+            own = np.arange(len(some))
+            rows[some] = self.model_._model.complete(rows[some], len(some), rng)[own, own]
+        whole = np.where(np.isnan(table), units.undo(rows), table)
+        return scores + self._log_density(whole) - self._log_density(table)
 
     def _as_if_whole(self, scores: np.ndarray, table: np.ndarray) -> np.ndarray:
         """Charge each gap its usual surprise, or a change of units would change the p-value."""
@@ -142,7 +156,8 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
         return scores
 
     def _judged(self, table: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """The scores, lowered where a row breaks a column that the density leaves out."""
+        """The scores as if whole, lowered where a row breaks a column that has no density."""
+        scores = self._as_if_whole(scores, table)
         broken = self.model_.training_.scaling.breaches(table).any(1)
         return np.minimum(scores, np.where(broken, self.tail_.score_at(IMPOSSIBLE), np.inf))
 

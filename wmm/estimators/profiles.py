@@ -37,12 +37,13 @@ class Profiles(NamedTuple):
     columns: pd.DataFrame
 
 
-def measure(table: np.ndarray, labels: np.ndarray) -> Moments:
-    """The moments of the (rows, columns) table, whose labels are numbered from zero."""
-    groups = pd.DataFrame(table, copy=False).groupby(labels)
-    return Moments(
-        *(part.to_numpy(float) for part in (groups.count(), groups.mean(), groups.var()))
+def measure(table: np.ndarray, labels: np.ndarray, clusters: int) -> Moments:
+    """The moments of the (rows, columns) table, without the rows whose label is −1."""
+    groups = pd.DataFrame(table, copy=False).groupby(
+        pd.Categorical.from_codes(labels, range(clusters)), observed=False
     )
+    parts = groups.count(), groups.mean(), groups.var()
+    return Moments(*(part.to_numpy(float) for part in parts))
 
 
 def describe(

@@ -3,9 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy.sparse.csgraph import connected_components
 
 FARTHEST = 1e6
 SURVEY_ROWS = 50_000  # how many rows are examined for grids and missed groups
+MOST_PAIRED_COLUMNS = 2000  # among which copies are sought when nearly every row has a gap
 FEWEST_SHARED = 3  # rows in which two columns must both have values to be called copies
 
 
@@ -81,10 +84,14 @@ def fit_scaling(
 def _fingerprints(table: np.ndarray) -> np.ndarray:
     """A number for each column that its copies share, so that few pairs need be compared."""
     rows = table[:SURVEY_ROWS]
-    whole = rows[~np.isnan(rows).any(1)]
-    rows = whole if len(whole) >= 2 * FEWEST_SHARED else table
+    rows = rows[~np.isnan(rows).any(1)]
+    if len(rows) < 2 * FEWEST_SHARED and np.isnan(table).any():
+        if table.shape[1] > MOST_PAIRED_COLUMNS:
+            return np.arange(table.shape[1], dtype=float)
+        alike = pd.DataFrame(table[:200]).corr(min_periods=FEWEST_SHARED).abs() > 1 - 1e-9
+        return connected_components(alike.to_numpy())[1].astype(float)
     # About the median, so that a column of one value gives exactly zero.
-    rows = np.nan_to_num(rows - np.nanmedian(rows, axis=0))
+    rows = rows - np.median(rows, axis=0)
     weights = np.random.default_rng(0).standard_normal(len(rows))
     return np.abs(weights @ rows) / (np.linalg.norm(rows, axis=0) + 1e-300)
 

@@ -187,9 +187,12 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Density):
         if len(by_size) < len(sizes):
             answer = answer_rows(posterior.ensemble, *asked)
         drawn_rows = prepared.order[: posterior.clusters.shape[2]]
-        moments = profiles.measure(prepared.original, answer.probabilities.argmax(1))
-        rows = drawn_rows, answer.probabilities, np.asarray(answer.stray)
-        fitted = Fitted(posterior, *rows, moments, known)
+        stray, is_fitted = np.asarray(answer.stray), prepared.places >= 0
+        members = np.where(is_fitted & (stray <= 0.5), answer.probabilities.argmax(1), -1)
+        moments = profiles.measure(prepared.original, members, len(by_size))
+        if known is not None:
+            known = known.with_clusters(answer.probabilities * is_fitted[:, None])
+        fitted = Fitted(posterior, drawn_rows, answer.probabilities, stray, moments, known)
         return fitted, training_with_density(prepared, answer, held_out)
 
     @property
@@ -277,7 +280,7 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Density):
 
     @property
     def cluster_classes_(self) -> np.ndarray:
-        return self._known().named(self._known().of_clusters(self.probabilities_))
+        return self._known().named(self._known().of_clusters)
 
     @property
     def transduction_(self) -> np.ndarray:
@@ -291,9 +294,7 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Density):
 
     def _classify(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The code of each row's likeliest class, and its probability."""
-        codes, owners = np.unique(
-            self._known().of_clusters(self.probabilities_), return_inverse=True
-        )
+        codes, owners = np.unique(self._known().of_clusters, return_inverse=True)
         shares = probabilities @ np.eye(len(codes))[owners]
         return codes[shares.argmax(1)], shares.max(1)
 

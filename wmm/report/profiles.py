@@ -34,7 +34,9 @@ def profiles_of(model: Estimator, sample: Sample) -> Profiles | None:
     if isinstance(model, WarpedMixture):
         moments = profiles.Moments(*(part[:, places] for part in model.fitted_.moments))
     elif isinstance(model, HierarchicalGTM) and places:
-        moments = profiles.measure(model.fitted_.source.original[:, places], model.labels_)
+        source = model.fitted_.source
+        members = np.where(source.places >= 0, model.labels_, -1)
+        moments = profiles.measure(source.original[:, places], members, model.n_clusters_)
     else:
         return None
     strengths = np.nan_to_num(profiles.contrasts(moments) / STRONGEST).clip(-1, 1)

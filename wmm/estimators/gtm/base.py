@@ -28,7 +28,7 @@ from wmm.inference.gtm import atlas, em, start, surface
 from wmm.inference.gtm.grouping import find_groups
 from wmm.inference.gtm.held_out import going_on, held_out_densities
 from wmm.inference.gtm.timeline import Timeline
-from wmm.inference.workers import Workers, working
+from wmm.inference.workers import Workers, interruptible, working
 from wmm.models.gtm.discrete import is_flag
 from wmm.models.gtm.latent import Independent, Prior, Rows
 from wmm.models.gtm.maps import Map
@@ -186,7 +186,7 @@ class GridDensity(Density):
         training, rows = self.training_, self.training_.shown_rows
         if training.held_out is None:
             kept, scores = self._kept_rows(), self.log_density_.copy()
-            with working(self.max_time) as workers:
+            with working(self.max_time) as workers, interruptible(workers):
                 found = held_out_densities(kept, partial(self._refit, workers), workers)
             found += training.scaling.log_jacobian(kept.table)
             scores[rows] = np.where(np.isnan(kept.table).all(1), scores[rows], found)
@@ -200,6 +200,8 @@ class GridDensity(Density):
     def _refit(self, workers: Workers, rows: Rows) -> em.Model:
         """A fit from a new start, since a sheet keeps the folds that its rows helped it to find."""
         model, blank = self._model.model, self.fitted_.core.blank
+        if workers.spent() >= em.FITTING_TIME:
+            return going_on(model, workers, rows)
         if len(model.maps) == 1:
             again = self._fit_map(blank, model.sheet, rows, workers)[0]
         else:
@@ -348,7 +350,7 @@ class GridDensity(Density):
         names, coded = self.column_names(), dict(given)
         for column, value in given.items():
             if isinstance(value, str):
-                labels = self._coding.labels[kinds.position("given", column, names)] or []
+                labels = self._coding.labels[checks.position("given", column, names)] or []
                 if value not in labels:
                     raise ValueError(f"given has {value!r}, which is no category of {column!r}.")
                 coded[column] = labels.index(value)
@@ -391,7 +393,7 @@ class GridDensity(Density):
         if isinstance(self.noise, Mapping):
             # JSON's keys are text, so a position would come back as a name.
             arguments["noise"] = {
-                names[kinds.position("noise", column, names)]: kind
+                names[checks.position("noise", column, names)]: kind
                 for column, kind in self.noise.items()
             }
         return arguments

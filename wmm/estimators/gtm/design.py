@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from wmm.estimators import checks
-from wmm.estimators.gtm.kinds import Coding, position
+from wmm.estimators.checks import position
+from wmm.estimators.gtm.kinds import Coding
 from wmm.estimators.preparation import Prepared
 from wmm.inference.gtm.start import Design
 

@@ -158,13 +158,14 @@ class HierarchicalGTM(GridDensity):
         later: list[em.History],
     ) -> tuple[Fitted, Training]:
         leaves, workers = tree.shape.leaves, grower.workers
+        is_late = workers.spent() > em.FITTING_TIME  # so the tree may have stopped growing
         mixture, rows = tree.mixture(leaves), atlas.unordered(prepared.table)
         answer = answer_rows(mixture, prepared.scaling, prepared.original, workers)
         sizes = np.bincount(answer.probabilities.argmax(1), minlength=len(leaves))
         by_size = np.argsort(-sizes, kind="stable")
         history = first._replace(
             iterations=sum(run.iterations for run in (first, *later)),
-            converged=all(run.converged for run in (first, *later)),
+            converged=all(run.converged for run in (first, *later)) and not is_late,
         )
         fitted = Fitted(
             self._core(tree.sheet, tree.maps, grower.blank, history),

@@ -1,7 +1,6 @@
 """Which noise each of the user's columns has, and how its cells become numbers."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -35,15 +34,6 @@ def check_noise(noise: object) -> None:
         checks.check_choice("noise", noise, ("auto", *KINDS))
 
 
-def position(argument: str, column: object, names: Sequence[str]) -> int:
-    """Where a column is, given its name or position."""
-    if isinstance(column, Integral) and 0 <= int(column) < len(names):
-        return int(column)
-    if column not in names:
-        raise ValueError(f"{argument} names {column!r}, but the columns are {', '.join(names)}.")
-    return names.index(column)
-
-
 def read_types(X: object, noise: Noise) -> Coding | None:
     """The coding of a DataFrame, as far as its types and words tell."""
     if not isinstance(X, pd.DataFrame):
@@ -59,7 +49,8 @@ def as_numbers(X: ArrayLike, coding: Coding | None) -> ArrayLike:
         return X
     frame = X.copy(deep=False)
     for at, ((_, cells), labels) in enumerate(zip(X.items(), coding.labels, strict=True)):
-        if _is_wordy(cells):
+        # pandas reads words such as "1" and "2" as numbers, which must not pass for codes.
+        if _is_wordy(cells) or any(to_number(label, ".") is not None for label in labels or ()):
             frame.isetitem(at, _numbers(cells, labels))
     return frame
 
@@ -104,7 +95,7 @@ def check_cells(table: np.ndarray, names: list[str], coding: Coding) -> None:
 def _asked(noise: Noise, names: list[str]) -> list[str | None]:
     if isinstance(noise, str):
         return [None if noise == "auto" else noise] * len(names)
-    by_position = {position("noise", column, names): kind for column, kind in noise.items()}
+    by_position = {checks.position("noise", column, names): kind for column, kind in noise.items()}
     return [by_position.get(at) for at in range(len(names))]
 
 
@@ -135,6 +126,10 @@ def _read_type(
         # Measurements with a stray word among them must be reported, and not taken for categories.
         if 2 * numeric >= counts.sum() and asked != "categorical":
             return asked or "gaussian", None, None
+        if asked is None and len(counts) > 10 and counts.max() == 1:
+            raise ValueError(
+                f"Column {cells.name} never repeats, like an identifier: leave it out."
+            )
         labels = sorted(counts.index)
     if asked in ("gaussian", "poisson") or (asked == "bernoulli" and len(labels) > 2):
         raise ValueError(
@@ -147,7 +142,7 @@ def _read_type(
 def _numbers(cells: pd.Series, labels: list[str] | None) -> np.ndarray:
     codes, words = pd.factorize(cells)
     values = []
-    for code, word in enumerate(map(str, words)):
+    for code, word in enumerate(f"{w:.15g}" if isinstance(w, float) else str(w) for w in words):
         if labels is None:
             value = to_number(word, ".")
         else:
