@@ -307,13 +307,20 @@ def _stacked(runs: list[Run]) -> Trace:
 
 
 def _rival_clusters(search: Search, draws: np.ndarray, landscape: Landscape | None) -> int:
-    """The number of clusters in a finalist as good as the winner that no draw comes near."""
+    """The number of clusters in a finalist as good as the answer that no draw comes near.
+
+    Within the error of the evidence, fewer clusters are preferred: a rival with more must win.
+    """
     best, rows = search.finalists[0], search.finalists[0].rows
     if landscape is not None and len(landscape.table) > rows:
         landscape = search.problem.landscape()
-    for rival in search.finalists:
-        if score(rival) > score(best) - RIVALRY:
-            clusters = clusters_of(rival, landscape)
-            if min(disagreement(clusters, draw[:rows]) for draw in draws) > ANOTHER_ANSWER:
-                return count_clusters(clusters)
-    return 0
+    rivals, visited = [], []
+    for chain in search.finalists:
+        if score(chain) > score(best) - 2 * RIVALRY:
+            clusters = clusters_of(chain, landscape)
+            gap = min(disagreement(clusters, draw[:rows]) for draw in draws)
+            side = rivals if gap > ANOTHER_ANSWER else visited
+            side.append((score(chain), count_clusters(clusters)))
+    # If the chains left every finalist behind, there is no evidence of theirs to compare.
+    bar, own = max(visited, default=(score(best), math.inf))
+    return next((n for value, n in rivals if value > bar + (RIVALRY if n > own else -RIVALRY)), 0)
