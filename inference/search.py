@@ -85,6 +85,10 @@ class Search:
         for turn in range(CHALLENGES):
             self.workers.report("Challenging the winner", 0.25 + 0.03 * turn)
             warps = self._warps()
+            if warps and warps[0].target.gaps is not None:
+                # The first guess strays from the clusters, so starts from it need more dimensions.
+                self.problem = replace(self.problem, guess=warps[0].table)
+                self.tried = self.tried if turn else []
             if not warps or not (recipes := self._untried(self._challengers(warps))):
                 break
             self._race(recipes, [4, 2, 2])
@@ -92,7 +96,7 @@ class Search:
                 break
         best = self.finalists[0]
         if best.latent_dim and noise_of(best) < 2 * floor > 4 * real.priors.noise_floor:
-            self._sharpen(real)
+            self._sharpen(replace(real, guess=self.problem.guess))
 
     def _sharpen(self, real: Problem) -> None:
         """Race again at the real floor, because the raised one can hide flaws in a layout."""

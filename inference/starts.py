@@ -32,11 +32,12 @@ class Problem:
     priors: Priors
     max_clusters: int | None = None
     classes: np.ndarray | None = None  # (rows,): each row's known class from zero, or −1
+    guess: np.ndarray | None = None  # the table with its gaps filled by a model
 
     @cached_property
     def filled(self) -> np.ndarray:
         """The table with a guess in each missing cell."""
-        return gaps.first_guess(self.table)
+        return gaps.first_guess(self.table) if self.guess is None else self.guess[: len(self.table)]
 
     def head(self, rows: int) -> "Problem":
         """The same problem for the first rows, which are a random sample."""
