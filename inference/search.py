@@ -82,21 +82,27 @@ class Search:
         # The two models take turns, so that they compile side by side.
         turns = zip_longest(plain if self.options.unwarped else [], warped if dim else [])
         self._race([recipe for recipe in chained(*turns) if recipe is not None], [10, 5, 2])
+        self._challenge()
+        if (best := self.finalists[0]).latent_dim and best.target.gaps is not None:
+            # The first guess at the gaps lies off the clusters, so starts from it need a spare
+            # dimension. Only the winner's is better: an early leader's would smear them together.
+            real = replace(real, guess=best.table)
+            self.problem, self.tried = replace(self.problem, guess=best.table), []
+            self._challenge()
+        best = self.finalists[0]
+        if best.latent_dim and noise_of(best) < 2 * floor > 4 * real.priors.noise_floor:
+            self._sharpen(real)
+
+    def _challenge(self) -> None:
+        """Race the best warp's neighbours, for as long as one of them clearly beats it."""
         for turn in range(CHALLENGES):
             self.workers.report("Challenging the winner", 0.25 + 0.03 * turn)
             warps = self._warps()
-            if warps and warps[0].target.gaps is not None:
-                # The first guess strays from the clusters, so starts from it need more dimensions.
-                self.problem = replace(self.problem, guess=warps[0].table)
-                self.tried = self.tried if turn else []
             if not warps or not (recipes := self._untried(self._challengers(warps))):
                 break
             self._race(recipes, [4, 2, 2])
             if not self._warps() or score(self._warps()[0]) < score(warps[0]) + WARP_MARGIN:
                 break
-        best = self.finalists[0]
-        if best.latent_dim and noise_of(best) < 2 * floor > 4 * real.priors.noise_floor:
-            self._sharpen(replace(real, guess=self.problem.guess))
 
     def _sharpen(self, real: Problem) -> None:
         """Race again at the real floor, because the raised one can hide flaws in a layout."""
