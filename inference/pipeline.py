@@ -314,7 +314,8 @@ def _rival_clusters(search: Search, draws: np.ndarray, landscape: Landscape | No
     best, rows = search.finalists[0], search.finalists[0].rows
     if landscape is not None and len(landscape.table) > rows:
         landscape = search.problem.landscape()
-    rivals, visited = [], []
+    rivals: list[tuple[float, int]] = []
+    visited: list[tuple[float, int]] = []
     for chain in search.finalists:
         if score(chain) > score(best) - 2 * RIVALRY:
             clusters = clusters_of(chain, landscape)

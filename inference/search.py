@@ -36,6 +36,7 @@ CHALLENGES = 4
 FIRST_DIM_AT_MOST = 4
 PROMISING = 0.1  # nats a row behind the best new start
 HOPELESS = 2.0  # nats a row behind the leader, at which a model leaves the race
+SPURIOUS = 0.1  # the share of the rows that a cluster made by badly guessed gaps can reach
 BUDGET = 0.45  # the search's share of a time limit
 
 
@@ -199,6 +200,10 @@ class Search:
                 yield from (Recipe(labels, dim) for labels in [own, *leading])
         if behind < 3 * WARP_MARGIN:
             changes = [np.where(own == b, a, own) for a, b in landscape.borders(own)[:3]]
+            if self.problem.guess is not None and np.bincount(own).min() < SPURIOUS * len(own):
+                # Rows whose gaps were guessed badly gather in a small cluster of their own.
+                others = np.where(own == np.bincount(own).argmin(), -1, own)
+                changes.append(absorb_strays(self.problem.filled, others))
             for labels in self._clean([*changes, *self._splits(best, own)]):
                 yield Recipe(labels, best.latent_dim)
             # The warp can reveal gaps that the table hid, such as those between stacked sheets.
