@@ -162,7 +162,11 @@ def test_a_start_that_fails_is_counted_and_left_out(monkeypatch):
     assert adjusted_rand_score(TRUTH, model.labels_) == 1
 
 
-def test_ctrl_c_keeps_the_best_answer_so_far(monkeypatch):
+def test_ctrl_c_keeps_the_best_answer_so_far(monkeypatch, request):
+    # A shell's background job ignores Ctrl-C, and this fit would then never end.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def interrupt(workers, stage, _):
         if stage == "Sampling" and not workers.interrupted:
             os.kill(os.getpid(), signal.SIGINT)
