@@ -50,7 +50,7 @@ def test_the_training_rows_get_their_fitted_answers_again():
     np.testing.assert_allclose(probabilities.sum(1), 1)
     np.testing.assert_array_equal(probabilities.argmax(1), model.labels_)
     np.testing.assert_allclose(model.transform(table), model.embedding_)
-    np.testing.assert_allclose(model.annotate(table), model.annotate())
+    np.testing.assert_allclose(model.annotate(table).astype(float), model.annotate().astype(float))
 
 
 @pytest.mark.parametrize("method", ["predict_proba", "score_samples", "transform"])
