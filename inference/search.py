@@ -202,8 +202,8 @@ class Search:
             changes = [np.where(own == b, a, own) for a, b in landscape.borders(own)[:3]]
             if self.problem.guess is not None and np.bincount(own).min() < SPURIOUS * len(own):
                 # Rows whose gaps were guessed badly gather in a small cluster of their own.
-                others = np.where(own == np.bincount(own).argmin(), -1, own)
-                changes.append(absorb_strays(self.problem.filled, others))
+                larger = np.where(own == np.bincount(own).argmin(), -1, own)
+                changes.append(absorb_strays(self.problem.filled, larger))
             for labels in self._clean([*changes, *self._splits(best, own)]):
                 yield Recipe(labels, best.latent_dim)
             # The warp can reveal gaps that the table hid, such as those between stacked sheets.
