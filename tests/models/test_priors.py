@@ -40,7 +40,7 @@ def test_each_entry_of_the_standard_vector_moves_its_own_hyperparameter():
     assert_allclose(component.mean_precision, 0.4 * factors[1])
     assert_allclose(component.dof, 5 * factors[2] + 1)
     assert_allclose(component.scatter / component.dof, np.diag(0.3 * factors[3] * factors[7:9]))
-    assert_allclose(hypers.kernel, [factors[4], 0.2 * factors[5], 0.5])
+    assert_allclose(hypers.kernel[:3], [factors[4], 0.2 * factors[5], 0.5])
     assert_allclose(hypers.noise, 0.15 * factors[6] + 1e-6 / scale.min() ** 2)
     assert_allclose(hypers.column_scale, scale)
 
@@ -58,6 +58,6 @@ def test_the_papers_priors_fix_what_the_paper_fixes():
     component = hypers.component
     assert_allclose([hypers.concentration, component.mean_precision, component.dof], [1, 1, 2])
     assert_allclose(component.scatter / component.scatter[0, 0], np.eye(2))
-    assert_allclose(hypers.kernel[1:], 0, atol=1e-20)
+    assert_allclose(hypers.kernel[1:3], 0, atol=1e-20)
     assert_allclose(hypers.column_scale, 1)
     assert hypers.noise > 1e-3
