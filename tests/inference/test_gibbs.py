@@ -67,7 +67,7 @@ def test_drawn_weights_and_components_have_the_conjugate_means():
             np.arange(CHAINS),
         )
 
-    log_weights, (means, roots) = draw(case.target, case.hypers, state)
+    log_weights, (means, roots), _ = draw(case.target, case.hypers, state)
     concentration, errors = case.hypers.concentration, []
     first_stick = concentration / (1 + concentration)
     for slot, weight in [(4, 2), (1, 3), (0, first_stick)]:

@@ -13,12 +13,12 @@ def missed(basis, points):
 
 
 def test_the_whitener_is_a_root_of_the_inverse_kernel():
-    (centres, whitener), _ = inducing.place(POINTS, 20, np.random.default_rng(0))
+    (centres, whitener, _), _ = inducing.place(POINTS, 20, np.random.default_rng(0))
     assert_allclose(whitener.T @ dense_bumps(centres, centres) @ whitener, np.eye(20), atol=1e-6)
 
 
 def test_the_history_is_what_each_smaller_basis_misses():
-    (centres, _), history = inducing.place(POINTS, 30, np.random.default_rng(0))
+    (centres, *_), history = inducing.place(POINTS, 30, np.random.default_rng(0))
     for size in range(1, 31):
         cross = dense_bumps(centres[:size], POINTS)
         explained = cross * np.linalg.solve(dense_bumps(centres[:size], centres[:size]), cross)
