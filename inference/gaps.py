@@ -7,6 +7,7 @@ warp the cells are redrawn as part of `jumps.all_at_once`.
 import jax
 import jax.numpy as jnp
 import numpy as np
+from scipy.special import softmax
 from sklearn.impute import KNNImputer
 
 from wmm.inference.gibbs import Mixture, choose
@@ -16,31 +17,55 @@ from wmm.models.joint import Target
 from wmm.models.linalg import log_diagonal
 from wmm.models.normal_wishart import Ellipsoids
 
-DONORS = 1024
+DONORS, NEIGHBOURS, PASSES = 1024, 16, 6
+RIDGE = 0.02  # as a share of the neighbours' variance
+DOUBT = 4.0  # the log weight that a donor would lose if all its cells were guesses
 MOST_WORK = 1e6  # rows × columns³ in one transition
 
 
 def first_guess(table: np.ndarray) -> np.ndarray:
-    """`table` with each NaN taken from the nearest of its first rows.
+    """`table` with each NaN predicted from the nearest of its first rows.
 
     Rows that share few columns can look alike by chance, so the search for neighbours is repeated
     among donors whose own gaps have been filled.
     """
-    if not np.isnan(table).any():
+    seen = ~np.isnan(table)
+    if seen.all():
         return table
-    imputer, donors = KNNImputer(n_neighbors=5, keep_empty_features=True), table[:DONORS]
-    filled = np.array(table)
-    filled[:DONORS] = imputer.fit_transform(donors)
-    for count in 5, 3, 2:
-        for part in (0, 1, 2, 3):
-            # A row is not its own donor, or its first guess would never change.
-            inside = np.arange(len(donors)) % 4 == part
-            if np.isnan(donors[inside]).any():
-                imputer.set_params(n_neighbors=count).fit(filled[:DONORS][~inside])
-                filled[:DONORS][inside] = imputer.transform(donors[inside])
-    if len(table) > DONORS:
-        filled[DONORS:] = imputer.fit(filled[:DONORS]).transform(table[DONORS:])
+    imputer = KNNImputer(n_neighbors=5, keep_empty_features=True).fit(table[:DONORS])
+    filled = np.nan_to_num(table)
+    filled[:DONORS] = imputer.transform(table[:DONORS])
+    holed = np.flatnonzero(~seen.all(1))
+    blocks = [holed[holed < DONORS]] * PASSES
+    blocks += [holed[holed // DONORS == block] for block in range(1, 1 + len(table) // DONORS)]
+    for rows in filter(len, blocks):
+        filled[rows] = _on_tangents(filled, seen, rows)
     return filled
+
+
+def _on_tangents(filled: np.ndarray, seen: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`rows` with their gaps from a ridge regression among their neighbours.
+
+    The neighbours' mean alone would lie off a thin, curved cluster, and blur it into the next.
+    """
+    donors, own, shown = filled[:DONORS], filled[rows], seen[rows]
+    distances = (shown * own**2).sum(1)[:, None] - 2 * (shown * own) @ donors.T
+    distances = np.maximum(distances + shown @ (donors**2).T, 1e-12)
+    # A row is not its own donor, or its first guess would never change.
+    distances[rows[:, None] == np.arange(len(donors))] = np.inf
+    near = np.argsort(distances, axis=1)[:, : min(NEIGHBOURS, len(donors) - 1)]
+    distances = np.take_along_axis(distances, near, 1)
+    doubt = DOUBT * (~seen[:DONORS]).mean(1)[near]
+    weights = softmax(-2 * distances / distances[:, -1:] - doubt, axis=1)[..., None]
+    centre = (weights * donors[near]).sum(1)
+    offsets = np.sqrt(weights) * (donors[near] - centre[:, None])
+    visible = offsets * shown[:, None]
+    gram = visible @ visible.mT
+    gram += (RIDGE * np.trace(gram, axis1=1, axis2=2)[:, None, None] + 1e-12) * np.eye(
+        near.shape[1]
+    )
+    shares = np.linalg.solve(gram, visible @ (own - centre)[..., None])
+    return np.where(shown, own, centre + (shares * offsets).sum(1))
 
 
 def rows_at_once(target: Target) -> int:

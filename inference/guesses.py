@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import linkage
@@ -12,6 +13,7 @@ from sklearn.cluster import HDBSCAN, KMeans
 from wmm.inference.partitions import disagreement, least_size
 
 COUNTS = (2, 3, 4, 5, 6, 8, 11, 15, 20)
+CLEAR_HALVES = 0.72  # the share of the variance that lies between them; 2/π for a Gaussian
 
 
 def guess_partitions(table: np.ndarray, seed: int) -> list[np.ndarray]:
@@ -27,9 +29,32 @@ def guess_by_gaps(points: np.ndarray) -> list[np.ndarray]:
     """Partitions of latent points at their gaps, once they are spread equally in all directions."""
     if len(points) < 10 or points.shape[1] == 1:
         return []
-    white = np.linalg.svd(points - points.mean(0), full_matrices=False)[0]
+    white = _whitened(points)
     found = [*_by_density(white), *islice(_by_graph(white), 4)]
     return [absorb_strays(white, labels) for labels in found]
+
+
+class Halving(NamedTuple):
+    """A partition with one cluster cut in two."""
+
+    labels: np.ndarray
+    is_clear: bool  # whether the halves lie further apart than those of a Gaussian do
+
+
+def halvings(points: np.ndarray, labels: np.ndarray) -> list[Halving]:
+    """Cut each of the three largest clusters across the direction in which it is most divided.
+
+    Without whitening, k-means would always cut the longest direction.
+    """
+    found = []
+    for label in np.argsort(-np.bincount(labels))[:3]:
+        if (inside := labels == label).sum() >= 10:
+            white = _whitened(points[inside])
+            halves = KMeans(2, n_init=white.shape[1] * 2, random_state=0).fit(white)
+            split = labels.copy()
+            split[inside] = np.where(halves.labels_ == 0, label, labels.max() + 1)
+            found.append(Halving(split, white.shape[1] - halves.inertia_ > CLEAR_HALVES))
+    return found
 
 
 def absorb_strays(table: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -51,6 +76,11 @@ def distinct(partitions: Iterable[np.ndarray], tolerance: float = 0.015) -> list
         if all(disagreement(labels, other) > tolerance for other in alike):
             kept.append(labels)
     return kept
+
+
+def _whitened(points: np.ndarray) -> np.ndarray:
+    """Centred, with a sum of squares of one in every direction."""
+    return np.linalg.svd(points - points.mean(0), full_matrices=False)[0]
 
 
 def _counts(rows: int) -> list[int]:

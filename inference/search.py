@@ -12,12 +12,11 @@ from itertools import chain as chained
 from itertools import zip_longest
 
 import numpy as np
-from sklearn.cluster import KMeans
 
 from wmm.inference import labelled
 from wmm.inference.chain import RACING, Chain, warm_up
 from wmm.inference.ensemble import clear_dimensions
-from wmm.inference.guesses import absorb_strays, distinct, guess_by_gaps, guess_partitions
+from wmm.inference.guesses import absorb_strays, distinct, guess_by_gaps, guess_partitions, halvings
 from wmm.inference.linearise import linearise
 from wmm.inference.partitions import by_size, disagreement
 from wmm.inference.restarts import carry, noise_of
@@ -204,10 +203,13 @@ class Search:
                 # Rows whose gaps were guessed badly gather in a small cluster of their own.
                 larger = np.where(own == np.bincount(own).argmin(), -1, own)
                 changes.append(absorb_strays(self.problem.filled, larger))
-            for labels in self._clean([*changes, *self._splits(best, own)]):
+            points = np.asarray(best.latent)
+            splits = halvings(points, own)
+            for labels in self._clean([*changes, *(split.labels for split in splits)]):
                 yield Recipe(labels, best.latent_dim)
             # The warp can reveal gaps that the table hid, such as those between stacked sheets.
-            for labels in self._clean([own, *guess_by_gaps(np.asarray(best.latent))])[1:6]:
+            clear = [split.labels for split in splits if split.is_clear and best.latent_dim > 1]
+            for labels in self._clean([own, *clear, *guess_by_gaps(points)])[1:6]:
                 yield Recipe(labels, best.latent_dim, best)
         if self.options.unwarped and best is not leader:
             yield Recipe(own, None)
@@ -218,17 +220,6 @@ class Search:
             if not any(_alike(recipe, other) for other in self.tried + fresh):
                 fresh.append(recipe)
         return fresh
-
-    def _splits(self, chain: Chain, labels: np.ndarray) -> Iterator[np.ndarray]:
-        """`labels` with each of the largest clusters cut in two in the latent space."""
-        points = np.asarray(chain.latent)
-        for label in np.argsort(-np.bincount(labels))[:3]:
-            inside = labels == label
-            if inside.sum() >= 10:
-                halves = KMeans(2, n_init=1, random_state=0).fit_predict(points[inside])
-                split = labels.copy()
-                split[inside] = np.where(halves == 0, label, labels.max() + 1)
-                yield split
 
 
 def score(chain: Chain) -> float:
