@@ -1,8 +1,10 @@
 """What all estimators share: checking a table, fitting it, placing rows and saving."""
 
 import os
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from typing import Any, ClassVar, Self
@@ -11,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
@@ -58,13 +61,18 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """The part of `fitted_` that answers for new rows."""
 
     @abstractmethod
+    def _warning(self) -> str | None:
+        """What is wrong with the finished fit and what to try, unless nothing is."""
+
+    @abstractmethod
     def describe(self) -> dict[str, Any]:
         """A few plain values that sum up the fit."""
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Fit the (rows, columns) table `X`, in which NaN is a missing cell; `y` is ignored.
 
-        Ctrl-C keeps the best answer so far, and a second Ctrl-C gives up.
+        A `ConvergenceWarning` says if the fit was cut short. Ctrl-C keeps the best answer so far,
+        and a second Ctrl-C gives up.
         """
         return self._fit(X)
 
@@ -79,17 +87,25 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             table = self._validated(X, reset=True)
             checks.check_size(*table.shape)
             make_room(*table.shape)
-            with (
-                progress_bar(self.verbose) as progress,
-                working(self.max_time, progress) as workers,
-                interruptible(workers),
-            ):
+            with self._working() as workers:
                 self._adopt(*self._learn(self._prepare(table, rng), workers, rng, **extras))
         except BaseException:
             # An earlier fit must not be left under the new table's column names.
             self.__dict__ = before
             raise
+        if advice := self._warning():
+            warnings.warn(advice, ConvergenceWarning, stacklevel=3)
         return self
+
+    @contextmanager
+    def _working(self) -> Iterator[Workers]:
+        """Workers that show progress if `verbose`, and heed `max_time` and Ctrl-C."""
+        with (
+            progress_bar(self.verbose) as progress,
+            working(self.max_time, progress) as workers,
+            interruptible(workers),
+        ):
+            yield workers
 
     def _prepare(self, table: np.ndarray, rng: np.random.Generator) -> Prepared:
         return prepare(table, self.column_names(), self.scale, rng)

@@ -1,12 +1,10 @@
 """What the estimators that optimise a map share: its size, its units and its end."""
 
-import warnings
 from numbers import Integral
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
 
 from wmm.estimators import checks
 from wmm.estimators.base import Estimator
@@ -29,21 +27,13 @@ class Map(Estimator):
     converged_: bool
     n_iter_: int
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Fit the (rows, columns) table `X`, in which NaN is a missing cell; `y` is ignored.
-
-        A `ConvergenceWarning` says if the fit was cut short. Ctrl-C keeps the best answer so far,
-        and a second Ctrl-C gives up.
-        """
-        self._fit(X)
-        if not self.converged_:
-            warnings.warn(
-                f"The fit was still improving when it stopped, after {self.n_iter_} iteration(s). "
-                "Raise max_iter or max_time.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
-        return self
+    def _warning(self) -> str | None:
+        if self.converged_:
+            return None
+        return (
+            f"The fit was still improving when it stopped, after {self.n_iter_} iteration(s). "
+            "Raise max_iter or max_time."
+        )
 
     def _check_arguments(self) -> None:
         checks.check_count("latent_dim", self.latent_dim, "auto")

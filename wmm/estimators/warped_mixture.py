@@ -1,6 +1,5 @@
 """The infinite warped mixture model, as a scikit-learn estimator."""
 
-import warnings
 from dataclasses import asdict
 from typing import Any, Literal, NamedTuple, Self
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from wmm import diagnostics
@@ -155,10 +154,10 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Density):
         A `ConvergenceWarning` gives the verdict if it is not good. Ctrl-C keeps the best answer so
         far, and a second Ctrl-C gives up.
         """
-        self._fit(X, known=None if known_labels is None else labelling.read(known_labels))
-        if not self.diagnostics_.ok:
-            warnings.warn(self.diagnostics_.verdict, ConvergenceWarning, stacklevel=2)
-        return self
+        return self._fit(X, known=None if known_labels is None else labelling.read(known_labels))
+
+    def _warning(self) -> str | None:
+        return None if self.diagnostics_.ok else self.diagnostics_.verdict
 
     def _check_arguments(self) -> None:
         settings.check_arguments(self.get_params())

@@ -1,20 +1,18 @@
 """What the three grid estimators share: arguments, the first map, and questions about any map."""
 
 import math
-import warnings
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import partial
 from numbers import Integral, Real
 from operator import itemgetter
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import jax
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.stats import mode
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from wmm.estimators import checks
@@ -28,7 +26,7 @@ from wmm.inference.gtm import atlas, em, start, surface
 from wmm.inference.gtm.grouping import find_groups
 from wmm.inference.gtm.held_out import going_on, held_out_densities
 from wmm.inference.gtm.timeline import Timeline
-from wmm.inference.workers import Workers, interruptible, working
+from wmm.inference.workers import Workers
 from wmm.models.gtm.discrete import is_flag
 from wmm.models.gtm.latent import Independent, Prior, Rows
 from wmm.models.gtm.maps import Map
@@ -129,12 +127,10 @@ class GridDensity(Density):
         standard = prepare(table, self.column_names(), True, rng)
         return design.in_own_units(standard, self._coding, self.scale)
 
-    def _fit(self, X: ArrayLike, **extras: Any) -> Self:
-        super()._fit(X, **extras)
-        if self.tol and not self.converged_:
-            advice = "EM stopped before the objective settled: raise max_iter, tol or max_time."
-            warnings.warn(advice, ConvergenceWarning, stacklevel=3)
-        return self
+    def _warning(self) -> str | None:
+        if self.converged_ or not self.tol:
+            return None
+        return "EM stopped before the objective settled: raise max_iter, tol or max_time."
 
     def _effort(self) -> em.Effort:
         return em.Effort(self.max_iter, self.tol)
@@ -186,7 +182,7 @@ class GridDensity(Density):
         training, rows = self.training_, self.training_.shown_rows
         if training.held_out is None:
             kept, scores = self._kept_rows(), self.log_density_.copy()
-            with working(self.max_time) as workers, interruptible(workers):
+            with self._working() as workers:
                 found = held_out_densities(kept, partial(self._refit, workers), workers)
             found += training.scaling.log_jacobian(kept.table)
             scores[rows] = np.where(np.isnan(kept.table).all(1), scores[rows], found)

@@ -16,8 +16,7 @@ from wmm.estimators.training import Training, answer_rows
 from wmm.inference.answers import Answer
 from wmm.inference.gtm import atlas, em
 from wmm.inference.gtm.tree import Grower, Shape, Tree, seedling
-from wmm.inference.workers import Workers, interruptible, working
-from wmm.progress import progress_bar
+from wmm.inference.workers import Workers
 
 
 class Source(NamedTuple):
@@ -139,11 +138,7 @@ class HierarchicalGTM(GridDensity):
         prepared = Prepared(
             table, np.zeros(table.shape[1]), original, order, twins, units, self.notes_
         )
-        with (
-            progress_bar(self.verbose) as progress,
-            working(self.max_time, progress) as workers,
-            interruptible(workers),
-        ):
+        with self._working() as workers:
             grower = Grower(table, self.fitted_.core.blank, self._effort(), workers)
             tree, later = grower.split_at(self._tree, node, places)
             self._adopt(*self._records(tree, prepared, grower, self.fitted_.core.history, [later]))
