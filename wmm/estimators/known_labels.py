@@ -41,6 +41,12 @@ class Known(NamedTuple):
         found = np.where(votes.sum(0) >= LEAST_SUPPORT, votes.argmax(0), -1)
         return self._replace(of_clusters=found)
 
+    def classify(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From (rows, clusters) probabilities, each row's likeliest code and its probability."""
+        codes, owners = np.unique(self.of_clusters, return_inverse=True)
+        shares = probabilities @ np.eye(len(codes))[owners]
+        return codes[shares.argmax(1)], shares.max(1)
+
 
 def read(labels: ArrayLike) -> Known:
     """None, NaN and "" are unknown. Where there is none of those, −1 is, as in scikit-learn."""

@@ -14,7 +14,7 @@ from wmm import diagnostics
 from wmm.estimators import known_labels as labelling
 from wmm.estimators import profiles, settings
 from wmm.estimators.base import Seed
-from wmm.estimators.density import Density
+from wmm.estimators.clustering import Clustering
 from wmm.estimators.geometry import GeometryMixin
 from wmm.estimators.known_labels import Known
 from wmm.estimators.preparation import Prepared
@@ -29,6 +29,7 @@ from wmm.inference.workers import Workers
 from wmm.models import LogNormal, Priors
 
 MOST_COCLUSTERING_ROWS = 10_000
+STRAY = 0.5  # the probability of being in no cluster above which a row is marked
 
 
 class Fitted(NamedTuple):
@@ -42,7 +43,7 @@ class Fitted(NamedTuple):
     known: Known | None
 
 
-class WarpedMixture(ClusterMixin, GeometryMixin, Density):
+class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
     """Clusters of any shape: a Dirichlet-process mixture, warped by a Gaussian process.
 
     Parameters
@@ -187,7 +188,7 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Density):
             answer = answer_rows(posterior.ensemble, *asked)
         drawn_rows = prepared.order[: posterior.clusters.shape[2]]
         stray, is_fitted = np.asarray(answer.stray), prepared.places >= 0
-        members = np.where(is_fitted & (stray <= 0.5), answer.probabilities.argmax(1), -1)
+        members = np.where(is_fitted & (stray <= STRAY), answer.probabilities.argmax(1), -1)
         moments = profiles.measure(prepared.original, members, len(by_size))
         if known is not None:
             known = known.with_clusters(answer.probabilities * is_fitted[:, None])
@@ -201,10 +202,7 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Density):
     def _adopt(self, fitted: Fitted, training: Training) -> None:
         super()._adopt(fitted, training)
         posterior, account = fitted.posterior, fitted.posterior.account
-        self.probabilities_ = fitted.probabilities
-        self.labels_ = fitted.probabilities.argmax(1)
-        self.strays_ = fitted.stray > 0.5
-        self.n_clusters_ = fitted.probabilities.shape[1]
+        self.strays_ = fitted.stray > STRAY
         counts = pd.Series(posterior.trace.n_clusters.ravel()).value_counts(normalize=True)
         self.n_clusters_distribution_: dict[int, float] = counts.sort_index().to_dict()
         self.cluster_dims_ = posterior.ensemble.dimensions()
@@ -218,14 +216,6 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Density):
         check_is_fitted(self)
         chosen = {"method": self.method_, "warp": self.warp_, "latent_dim": self.latent_dim_}
         return {"n_clusters": self.n_clusters_} | chosen
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Each row's likeliest cluster: (rows,)."""
-        return self.predict_proba(X).argmax(1)
-
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The probability of each cluster, given that the row is in one: (rows, clusters)."""
-        return self._answer(X).probabilities
 
     def score_draws(self, X: ArrayLike) -> np.ndarray:
         """Each row's log density under each of the draws that predict: (rows, draws)."""
@@ -244,18 +234,13 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Density):
         return table
 
     def _training_answer(self) -> Answer:
-        memberships = {"probabilities": self.probabilities_, "stray": self.fitted_.stray}
-        return super()._training_answer()._replace(**memberships)
+        return super()._training_answer()._replace(stray=self.fitted_.stray)
 
     def _annotations(self, answer: Answer) -> pd.DataFrame:
-        shares = answer.probabilities
-        first = pd.DataFrame({"cluster": shares.argmax(1), "probability": shares.max(1)})
-        table = first.join(super()._annotations(answer)).assign(
-            stray=np.asarray(answer.stray) > 0.5
-        )
+        table = super()._annotations(answer).assign(stray=np.asarray(answer.stray) > STRAY)
         if self.fitted_.known is None:
             return table
-        codes, certainty = self._classify(shares)
+        codes, certainty = self._known().classify(answer.probabilities)
         return table.assign(predicted_class=self._known().named(codes), class_probability=certainty)
 
     def profiles(self) -> Profiles:
@@ -267,7 +252,7 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Density):
 
     def predict_class(self, X: ArrayLike) -> np.ndarray:
         """Each row's likeliest class, after a fit with known labels: (rows,)."""
-        return self._known().named(self._classify(self.predict_proba(X))[0])
+        return self._known().named(self._known().classify(self.predict_proba(X))[0])
 
     @property
     def classes_(self) -> np.ndarray:
@@ -283,19 +268,13 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Density):
 
     @property
     def transduction_(self) -> np.ndarray:
-        known, found = self._known(), self._classify(self.probabilities_)[0]
+        known, found = self._known(), self._known().classify(self.probabilities_)[0]
         return known.named(np.where(known.codes >= 0, known.codes, found))
 
     def _known(self) -> Known:
         if not hasattr(self, "fitted_") or self.fitted_.known is None:
             raise NotFittedError("Classes need a fit with known_labels.")
         return self.fitted_.known
-
-    def _classify(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The code of each row's likeliest class, and its probability."""
-        codes, owners = np.unique(self._known().of_clusters, return_inverse=True)
-        shares = probabilities @ np.eye(len(codes))[owners]
-        return codes[shares.argmax(1)], shares.max(1)
 
     def coclustering(self, rows: ArrayLike | None = None) -> np.ndarray:
         """P(two training rows share a cluster), among all of them or the indices `rows`.

@@ -9,11 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from wmm.estimators import checks
 from wmm.estimators.base import Seed
+from wmm.estimators.clustering import Clustering
 from wmm.estimators.gtm import design, kinds
 from wmm.estimators.gtm.base import Core, GridDensity, Sizes
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training, answer_rows
-from wmm.inference.answers import Answer
 from wmm.inference.gtm import atlas, em
 from wmm.inference.gtm.tree import Grower, Shape, Tree, seedling
 from wmm.inference.workers import Workers
@@ -37,12 +37,13 @@ class Fitted(NamedTuple):
     source: Source
 
 
-class HierarchicalGTM(GridDensity):
+class HierarchicalGTM(GridDensity, Clustering):
     """A tree of maps, in which each child shows a part of its parent's rows in more detail.
 
-    The density is the mixture of the leaves, which also serve as clusters. `transform`, `map_` and
-    the attributes shared with `GTM` are those of the root, which is node 0. The model keeps its
-    whole training table, so that `split` works after `wmm.load`.
+    The density is the mixture of the leaves, which also serve as clusters: `predict` gives a
+    position in `leaves_`. `transform`, `map_` and the attributes shared with `GTM` are those of
+    the root, which is node 0. The model keeps its whole training table,
+    so that `split` works after `wmm.load`.
 
     Parameters
     ----------
@@ -179,8 +180,7 @@ class HierarchicalGTM(GridDensity):
         super()._adopt(fitted, training)
         shape, lineage = fitted.shape, fitted.shape.lineage()
         self._tree = Tree(self._sheet, self._maps, shape)
-        self.leaves_, self.probabilities_ = fitted.leaves, fitted.probabilities
-        self.labels_, self.n_clusters_ = fitted.probabilities.argmax(1), len(fitted.leaves)
+        self.leaves_ = fitted.leaves
         columns = {
             "parent": shape.parents,
             "depth": lineage.sum(1) - 1,
@@ -196,14 +196,6 @@ class HierarchicalGTM(GridDensity):
         facts = super().describe()
         return facts | {"parents": self.tree_.parent.tolist(), "leaves": self.leaves_.tolist()}
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Each row's likeliest leaf, as a position in `leaves_`: (rows,)."""
-        return self.predict_proba(X).argmax(1)
-
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The probability of each of `leaves_`: (rows, clusters)."""
-        return self._answer(X).probabilities
-
     def node_probabilities(self, X: ArrayLike | None = None) -> np.ndarray:
         """P(a row of `X`, or else a training row, is under each node): (rows, nodes)."""
         check_is_fitted(self)
@@ -215,11 +207,3 @@ class HierarchicalGTM(GridDensity):
         placer = self._placer(node)
         table = self.fitted_.source.original if X is None else self._validated(X)
         return placer.locate(self.training_.scaling.apply(table))
-
-    def _training_answer(self) -> Answer:
-        return super()._training_answer()._replace(probabilities=self.probabilities_)
-
-    def _annotations(self, answer: Answer) -> pd.DataFrame:
-        shares = answer.probabilities
-        first = pd.DataFrame({"cluster": shares.argmax(1), "probability": shares.max(1)})
-        return first.join(super()._annotations(answer))
