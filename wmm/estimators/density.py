@@ -1,10 +1,10 @@
 """What all estimators with a normalised density share: scores, samples and filling in gaps."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,11 @@ class Imputation(NamedTuple):
     values: np.ndarray  # (rows, columns): the expected value, given the row's other cells
     lower: np.ndarray
     upper: np.ndarray
+
+    @classmethod
+    def of(cls, drawn: np.ndarray, coverage: float) -> Self:
+        """The means and central intervals of (rows, draws, columns) completions."""
+        return cls(drawn.mean(1), *np.quantile(drawn, [0.5 - coverage / 2, 0.5 + coverage / 2], 1))
 
 
 class Density(Estimator):
@@ -104,17 +109,27 @@ class Density(Estimator):
         return drawn, rng.multinomial(1, self._answer_table(drawn).probabilities).argmax(1)
 
     def impute(self, X: ArrayLike, *, coverage: float = 0.9) -> Imputation:
-        """Fill the missing cells of `X`, with central intervals of probability `coverage`."""
+        """Fill the missing cells of `X`, with central intervals of probability `coverage`.
+
+        Categories have no order, so such a gap gets its likeliest one, and NaN for an interval.
+        """
         checks.check_share("coverage", coverage)
-        table, units = self._validated(X), self.training_.scaling
-        filled, gaps = np.stack([table] * 3), np.isnan(table)
-        if (wanting := gaps.any(1)).any():
-            task = partial(_summarise_completions, self._model, units, coverage)
-            with working() as workers:
-                most = max(1, COMPLETED_CELLS // table.shape[1])
-                found = in_chunks(task, units, table[wanting], workers, most)
-            filled[:, gaps] = np.stack(found)[:, gaps[wanting]]
+        table = self._validated(X)
+        filled = np.stack([table] * 3)
+        for rows, found in self._imputations(table, coverage):
+            filled[:, rows] = np.where(np.isnan(table[rows]), found, table[rows])
         return Imputation(*filled)
+
+    def _imputations(
+        self, table: np.ndarray, coverage: float
+    ) -> Iterator[tuple[np.ndarray, Imputation]]:
+        """The positions of rows that have gaps, in any batches, and the summary of their draws."""
+        units = self.training_.scaling
+        if len(wanting := np.flatnonzero(np.isnan(table).any(1))):
+            task = partial(_impute, self._model, units, coverage)
+            with working() as workers:
+                found = in_chunks(task, units, table[wanting], workers, completed_together(table))
+            yield wanting, found
 
     def _answer(self, X: ArrayLike) -> Answer:
         return self._answer_table(self._validated(X))
@@ -147,10 +162,11 @@ class Density(Estimator):
         return row
 
 
-def _summarise_completions(
-    model: Generative, units: Scaling, coverage: float, rows: np.ndarray
-) -> Imputation:
-    drawn = units.undo(model.complete(rows, COMPLETIONS, np.random.default_rng(0)))
-    return Imputation(
-        drawn.mean(1), *np.quantile(drawn, [0.5 - coverage / 2, 0.5 + coverage / 2], 1)
-    )
+def completed_together(table: np.ndarray) -> int:
+    """How many of the table's rows may hold all their draws at once."""
+    return max(1, COMPLETED_CELLS // table.shape[1])
+
+
+def _impute(model: Generative, units: Scaling, coverage: float, rows: np.ndarray) -> Imputation:
+    drawn = model.complete(rows, COMPLETIONS, np.random.default_rng(0))
+    return Imputation.of(units.undo(drawn), coverage)

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from numbers import Integral, Real
 from operator import itemgetter
@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from wmm.estimators import checks
 from wmm.estimators.base import Seed
-from wmm.estimators.density import COMPLETED_CELLS, COMPLETIONS, Density, Imputation
+from wmm.estimators.density import COMPLETIONS, Density, Imputation, completed_together
 from wmm.estimators.gtm import design, kinds
 from wmm.estimators.preparation import Prepared, prepare
 from wmm.estimators.training import MOST_SHOWN_ROWS, Training, training_with_density
@@ -307,30 +307,28 @@ class GridDensity(Density):
             raise ValueError(f"direction must be two finite numbers, not both zero: {direction!r}.")
         return surface.curvature(self._map(node), self._sheet.basis, self._points(Z), along)
 
-    def impute(self, X: ArrayLike, *, coverage: float = 0.9) -> Imputation:
-        """Fill the missing cells of `X`, with central intervals of probability `coverage`.
-
-        Categories have no order, so such a gap gets its likeliest one, and NaN for an interval.
-        """
-        checks.check_share("coverage", coverage)
-        table, units = self._validated(X), self.training_.scaling
-        rows, filled = units.apply(table), np.stack([table] * 3)
-        nominal = [levels is not None and not is_flag(levels) for levels in self._coding.levels]
-        most = max(1, COMPLETED_CELLS // table.shape[1])
-        for stretch, shares in self._model.posteriors(rows):
+    def _imputations(
+        self, table: np.ndarray, coverage: float
+    ) -> Iterator[tuple[np.ndarray, Imputation]]:
+        """In a sequence the other rows bear on a gap, so all pass through the model first."""
+        units, model, most = self.training_.scaling, self._model, completed_together(table)
+        rows = units.apply(table)
+        for stretch, shares in model.posteriors(rows):
             wanting = np.flatnonzero(np.isnan(table[stretch]).any(1))
             for some in (wanting[at : at + most] for at in range(0, len(wanting), most)):
                 at, known = stretch.start + some, iter([(slice(None), shares[some])])
                 rng = np.random.default_rng(0)
-                drawn = atlas.completions(self._model.model, rows[at], known, COMPLETIONS, rng)
-                drawn = units.undo(drawn)
-                ends = np.quantile(drawn, [0.5 - coverage / 2, 0.5 + coverage / 2], 1)
-                found = np.concatenate([drawn.mean(1)[None], ends])
-                if any(nominal):
-                    found[:, :, nominal] = np.nan
-                    found[0][:, nominal] = mode(drawn[:, :, nominal], axis=1).mode
-                filled[:, at] = np.where(np.isnan(table[at]), found, table[at])
-        return Imputation(*filled)
+                drawn = atlas.completions(model.model, rows[at], known, COMPLETIONS, rng)
+                yield at, self._summed_up(units.undo(drawn), coverage)
+
+    def _summed_up(self, drawn: np.ndarray, coverage: float) -> Imputation:
+        """`Imputation.of`, but with the mode and no interval for a category."""
+        found = Imputation.of(drawn, coverage)
+        nominal = [levels is not None and not is_flag(levels) for levels in self._coding.levels]
+        if any(nominal):
+            found.values[:, nominal] = mode(drawn[:, :, nominal], axis=1).mode
+            found.lower[:, nominal] = found.upper[:, nominal] = np.nan
+        return found
 
     def decode(self, rows: ArrayLike) -> pd.DataFrame:
         """Rows from `sample`, `impute` or `inverse_transform`, with words for their codes."""
