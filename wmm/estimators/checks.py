@@ -1,13 +1,16 @@
 """Refusing arguments and sizes that no estimator can honour, before any work starts."""
 
+import math
 from collections.abc import Sequence
 from numbers import Integral, Real
+from typing import cast
 
 import psutil
 
 FEWEST_ROWS = 3
 MOST_CELLS = 200_000_000
 MOST_COLUMNS = 10_000
+MOST_LATENT_DIM = 32
 BYTES_A_CELL = 48  # a fit holds about six float64 copies of the table at its peak
 
 
@@ -39,12 +42,26 @@ def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}.")
 
 
-def check_count(name: str, value: object, *others: object) -> None:
-    """Refuse a value that is neither a positive whole number nor one of the `others`."""
-    is_count = isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1
-    if not is_count and value not in others:
+def check_count(
+    name: str, value: object, *others: object, least: int = 1, most: float = math.inf
+) -> None:
+    """Refuse a value that is neither a whole number in the range nor one of the `others`."""
+    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not (is_whole and least <= cast(int, value) <= most) and value not in others:
+        wanted = "a positive whole number"
+        if most < math.inf:
+            wanted = f"a whole number from {least} to {most:,}"
         allowed = "".join(f" or {other!r}" for other in others)
-        raise ValueError(f"{name} must be a positive whole number{allowed}, not {value!r}.")
+        raise ValueError(f"{name} must be {wanted}{allowed}, not {value!r}.")
+
+
+def check_latent_dim(latent_dim: int, columns: int, most: int = MOST_LATENT_DIM) -> None:
+    """Refuse more latent dimensions than `most`, or than the table has fitted columns."""
+    if latent_dim > min(columns, most):
+        raise ValueError(
+            f"latent_dim={latent_dim} is above the limit of {min(columns, most)} "
+            f"for a table with n_features={columns} that vary."
+        )
 
 
 def check_positive(name: str, value: object, *others: object) -> None:
@@ -54,6 +71,12 @@ def check_positive(name: str, value: object, *others: object) -> None:
         raise ValueError(f"{name} must be a positive number{allowed}, not {value!r}.")
 
 
+def check_share(name: str, value: object) -> None:
+    """Refuse a value that is not strictly between zero and one."""
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise ValueError(f"{name} must be between 0 and 1, not {value!r}.")
+
+
 def position(argument: str, column: object, names: Sequence[str]) -> int:
     """Where the column is that an `argument` gives by name or position."""
     if isinstance(column, Integral) and 0 <= int(column) < len(names):
@@ -61,9 +84,3 @@ def position(argument: str, column: object, names: Sequence[str]) -> int:
     if column not in names:
         raise ValueError(f"{argument} names {column!r}, but the columns are {', '.join(names)}.")
     return names.index(column)
-
-
-def check_share(name: str, value: object) -> None:
-    """Refuse a value that is not strictly between zero and one."""
-    if not (isinstance(value, Real) and 0 < float(value) < 1):
-        raise ValueError(f"{name} must be between 0 and 1, not {value!r}.")

@@ -170,7 +170,7 @@ class GPLVM(_Family):
         checks.check_choice("kernel", self.kernel, tuple(KERNELS))
         checks.check_choice("back_constraint", self.back_constraint, (None, *get_args(Kind)))
         checks.check_positive("stiffness", self.stiffness, 0)
-        maps.check_most("n_inducing", self.n_inducing, MOST_BASIS, "auto", None)
+        checks.check_count("n_inducing", self.n_inducing, "auto", None, most=MOST_BASIS)
         if self.stiffness == np.inf:
             raise ValueError("stiffness must be finite.")
         if self.stiffness != 1 and self.back_constraint is None:
@@ -243,7 +243,7 @@ class BayesianGPLVM(_Family):
 
     def _check_arguments(self) -> None:
         super()._check_arguments()
-        maps.check_most("n_inducing", self.n_inducing, MOST_BAYESIAN_BASIS)
+        checks.check_count("n_inducing", self.n_inducing, most=MOST_BAYESIAN_BASIS)
 
     def _options(self, rows: int, latent_dim: int) -> Options:
         work = self.n_inducing, self.max_iter, self.max_joint_rows

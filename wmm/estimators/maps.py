@@ -1,6 +1,5 @@
 """What the estimators that optimise a map share: its size, its units and its end."""
 
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +9,6 @@ from wmm.estimators import checks
 from wmm.estimators.base import Estimator
 from wmm.estimators.density import Density
 from wmm.estimators.preparation import Prepared
-from wmm.estimators.settings import MOST_LATENT_DIM
 from wmm.estimators.training import Training, answer_rows, in_chunks, training_with_density
 from wmm.inference.answers import Generative
 from wmm.inference.workers import Workers, working
@@ -51,15 +49,11 @@ class Map(Estimator):
         units = units._replace(shift=units.undo(centre))
         return prepared._replace(table=prepared.table - centre, scaling=units)
 
-    def _latent_dim_for(self, prepared: Prepared, most: int = MOST_LATENT_DIM) -> int:
+    def _latent_dim_for(self, prepared: Prepared, most: int = checks.MOST_LATENT_DIM) -> int:
         columns = prepared.table.shape[1]
         if self.latent_dim == "auto":
             return min(2, columns)
-        if self.latent_dim > min(columns, most):
-            raise ValueError(
-                f"latent_dim={self.latent_dim} is above the limit of {min(columns, most)} "
-                f"for a table with n_features={columns} that vary."
-            )
+        checks.check_latent_dim(self.latent_dim, columns, most)
         return int(self.latent_dim)
 
     def describe(self) -> dict[str, Any]:
@@ -107,15 +101,6 @@ def training_for(
     return training._replace(plane=np.eye(answer.latent.shape[1], 2))
 
 
-def check_most(name: str, value: object, most: int, *others: object) -> None:
-    """Refuse a value that is neither a count of at most `most` nor one of the `others`."""
-    checks.check_count(name, value, *others)
-    if isinstance(value, Integral) and int(value) > most:
-        raise ValueError(f"{name} must be at most {most:,}, not {value:,}.")
-
-
 def check_joint_rows(value: int) -> None:
     """Refuse a `max_joint_rows` that is too small to fit or too large to hold."""
-    check_most("max_joint_rows", value, MOST_JOINT_ROWS)
-    if value < checks.FEWEST_ROWS:
-        raise ValueError(f"max_joint_rows must be at least {checks.FEWEST_ROWS}, not {value}.")
+    checks.check_count("max_joint_rows", value, least=checks.FEWEST_ROWS, most=MOST_JOINT_ROWS)

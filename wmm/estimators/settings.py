@@ -5,13 +5,12 @@ from typing import Any, get_args
 import numpy as np
 
 from wmm.diagnostics import judge
-from wmm.estimators.checks import check_choice, check_count
+from wmm.estimators.checks import check_choice, check_count, check_latent_dim
 from wmm.inference.pipeline import Method, Plan
 from wmm.inference.search import LADDER, Options
 from wmm.models import Priors
 
 MOST_ROWS = {"exact": 2_000, "basis": 50_000}
-MOST_LATENT_DIM = 32
 # The unwarped model costs columns³.
 MOST_RACED_COLUMNS, MOST_UNWARPED_COLUMNS = 40, 128
 
@@ -48,11 +47,8 @@ def resolve(given: dict[str, Any], table: np.ndarray) -> tuple[Options, Plan]:
         raise ValueError(
             f"method={method!r} takes at most {limit:,} rows, not {rows:,}: use method='auto'."
         )
-    if latent_dim != "auto" and latent_dim > min(columns, MOST_LATENT_DIM) and warp != "none":
-        raise ValueError(
-            f"latent_dim={latent_dim} is above the limit of {min(columns, MOST_LATENT_DIM)} "
-            f"for a table with n_features={columns} that vary."
-        )
+    if latent_dim != "auto" and warp != "none":
+        check_latent_dim(latent_dim, columns)
     if warp == "none" and latent_dim not in ("auto", columns):
         raise ValueError(
             f"Without a warp the latent space is the table, "

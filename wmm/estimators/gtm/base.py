@@ -97,9 +97,7 @@ class GridDensity(Density):
 
     def _check_arguments(self) -> None:
         for name, most in ("grid_size", self._sizes.grid), ("basis_size", MOST_BASIS_SIZE):
-            size = getattr(self, name)
-            if size != "auto" and not (isinstance(size, Integral) and 2 <= int(size) <= most):
-                raise ValueError(f"{name} must be 'auto' or from 2 to {most}, not {size!r}.")
+            checks.check_count(name, getattr(self, name), "auto", least=2, most=most)
         for name in "basis_width", "alpha":
             if not (isinstance(value := getattr(self, name), Real) and 1e-6 <= float(value) <= 1e6):
                 raise ValueError(f"{name} must be a number from 1e-6 to 1e6, not {value!r}.")
