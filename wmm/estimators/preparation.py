@@ -14,6 +14,7 @@ from wmm.inference.search import SEARCH_ROWS
 
 SAMPLE = SEARCH_ROWS * 7 // 8  # of the searched rows, those that are left to chance
 FENCE = 3.0  # how many times the other rows' range a wild one lies beyond them
+_WILD_NOTE = "{} row(s) lie very far from all others and were not fitted."
 
 
 class Prepared(NamedTuple):
@@ -46,7 +47,7 @@ def prepare(
         raise ValueError(f"A fit needs at least {FEWEST_ROWS} rows with values, not {len(order)}.")
     units, notes = fit_scaling(table[order], names, standardise)
     if wild.any():
-        notes.append(f"{wild.sum()} row(s) lie very far from all others and were not fitted.")
+        notes.append(_WILD_NOTE.format(wild.sum()))
     if empty.any():
         notes.append(f"{empty.sum()} row(s) have no values, so their answers are only guesses.")
     standard = units.apply(table[order])
@@ -65,10 +66,15 @@ def prepare(
 
 
 def prepare_in_order(table: np.ndarray, names: list[str], standardise: bool) -> Prepared:
-    """Prepare a table whose order matters, so that every row stays where it is."""
-    units, notes = fit_scaling(table, names, standardise)
-    standard, order = units.apply(table), np.arange(len(table))
-    return Prepared(standard, rounding_variance(standard), table, order, order, units, notes)
+    """Prepare a table whose order matters. A wild row keeps its place, as one with no values."""
+    wild = wild_rows(table)
+    calm = np.where(wild[:, None], np.nan, table)
+    units, notes = fit_scaling(calm, names, standardise)
+    if wild.any():
+        notes.append(_WILD_NOTE.format(wild.sum()))
+    standard, order = units.apply(calm), np.arange(len(table))
+    places = np.where(wild, -1, order)
+    return Prepared(standard, rounding_variance(standard), table, order, places, units, notes)
 
 
 def row_hashes(table: np.ndarray) -> np.ndarray:

@@ -77,6 +77,10 @@ def answer_rows(model: Generative, units: Scaling, table: np.ndarray, workers: W
     return in_chunks(partial(_answer, model, units), units, table, workers)
 
 
-def _answer(model: Generative, units: Scaling, rows: np.ndarray) -> Answer:
-    answer = model.answer(rows)
+def in_users_units(answer: Answer, units: Scaling, rows: np.ndarray) -> Answer:
+    """The `answer` for standardised `rows`, with the Jacobian in its densities."""
     return answer._replace(log_densities=answer.log_densities + units.log_jacobian(rows)[:, None])
+
+
+def _answer(model: Generative, units: Scaling, rows: np.ndarray) -> Answer:
+    return in_users_units(model.answer(rows), units, rows)

@@ -9,7 +9,7 @@ from wmm.estimators.gtm import design
 from wmm.estimators.gtm.base import Core, GridDensity, Sizes
 from wmm.estimators.preparation import Prepared, prepare_in_order, wild_rows
 from wmm.estimators.scaling import Scaling
-from wmm.estimators.training import Training
+from wmm.estimators.training import Training, in_users_units
 from wmm.inference.answers import Answer
 from wmm.inference.gtm import timeline
 from wmm.inference.workers import Workers
@@ -56,15 +56,8 @@ class TemporalGTM(GridDensity):
         return self.fit(X, lengths=lengths).embedding_.copy()
 
     def _prepare(self, table: np.ndarray, rng: np.random.Generator) -> Prepared:
-        # A wild row keeps its place in time, as a step with no reading.
-        wild = wild_rows(table)
-        calm = prepare_in_order(np.where(wild[:, None], np.nan, table), self.column_names(), True)
-        if wild.any():
-            calm.notes.append(
-                f"{wild.sum()} row(s) lie very far from all others and were not fitted."
-            )
-        calm = design.in_own_units(calm, self._coding, self.scale)
-        return calm._replace(original=table, places=np.where(wild, -1, calm.places))
+        standard = prepare_in_order(table, self.column_names(), True)
+        return design.in_own_units(standard, self._coding, self.scale)
 
     def _first_prior(self, sheet: Sheet) -> Chain:
         return random_walk(sheet.nodes)
@@ -157,8 +150,7 @@ def _answer(
     line: timeline.Timeline, units: Scaling, table: np.ndarray, starts: np.ndarray | None
 ) -> Answer:
     rows = units.apply(table)
-    answer = line.answer(rows, starts)
-    return answer._replace(log_densities=answer.log_densities + units.log_jacobian(rows)[:, None])
+    return in_users_units(line.answer(rows, starts), units, rows)
 
 
 def _starts(rows: int, lengths: ArrayLike | None) -> np.ndarray:
