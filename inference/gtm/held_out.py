@@ -26,8 +26,3 @@ def held_out_densities(
         workers.report("Scoring held-out rows", em.FITTING_TIME)
         scores[folds == fold] = score(refit(rows.take(folds != fold)), rows.take(folds == fold))
     return scores
-
-
-def going_on(model: em.Model, workers: Workers, rows: Rows) -> em.Model:
-    """One more step of EM, which forgets the other rows well enough if there are many."""
-    return em.maximise(model, em.expect(model, rows, workers))

@@ -1,19 +1,49 @@
-"""From the arguments and a prepared table to the noise and units of a grid model."""
+"""From the arguments and a prepared table to the sizes, noise and units of a grid model."""
 
 from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from wmm.estimators import checks
-from wmm.estimators.checks import position
-from wmm.estimators.gtm.kinds import Coding
+from wmm.estimators.gtm.coding import Coding
 from wmm.estimators.preparation import Prepared
 from wmm.inference.gtm.start import Design
 
 MOST_BLOCK_COLUMNS = 200
+MOST_OUTPUTS = 20_000_000  # grid points × columns, where a category counts as a column
 COVARIANCES = ("auto", "spherical", "diagonal", "blocks")
 
 Covariance = str | Sequence[Sequence[str | int]]
+Size = int | Literal["auto"]
+
+
+class Sizes(NamedTuple):
+    """How an estimator chooses its sizes, each of which is a number along one side."""
+
+    rows_a_bump: int
+    basis: int  # the most that is chosen
+    fineness: int  # grid points for each bump
+    grid: int  # the most that is allowed
+
+    def choose(
+        self, grid: Size, basis: Size, rows: int, outputs: int, saliency: bool
+    ) -> tuple[int, int]:
+        """The sizes of the grid and the basis, with "auto" settled for a table."""
+        if basis == "auto":
+            basis = int(np.clip(round(np.sqrt(rows / self.rows_a_bump)), 2, self.basis))
+            basis = basis if grid == "auto" else min(basis, max(2, grid // 2))
+        if grid == "auto":
+            # Saliency costs an exponential for every column where the others need one in all.
+            grid = int(np.clip(basis * (2 if saliency else self.fineness), 10, self.grid))
+        if basis > grid:
+            raise ValueError(f"basis_size={basis} cannot be more than grid_size={grid}.")
+        if grid**2 * outputs > MOST_OUTPUTS:
+            most = int(np.sqrt(MOST_OUTPUTS / outputs))
+            raise ValueError(
+                f"With this many columns, grid_size can be at most {most}, not {grid}."
+            )
+        return grid, basis
 
 
 def check_covariance(covariance: object, saliency: object) -> None:
@@ -98,7 +128,7 @@ def _named_groups(
     """The block of each of the user's columns. One that is not named is a block of its own."""
     groups = np.arange(len(names)) + len(named)
     for number, group in enumerate(named):
-        for at in (position("covariance", column, names) for column in group):
+        for at in (checks.position("covariance", column, names) for column in group):
             if groups[at] < len(named):
                 raise ValueError(f"covariance names column {names[at]} twice.")
             if coding.kinds[at] != "gaussian":

@@ -10,8 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 from wmm.estimators import checks
 from wmm.estimators.base import Seed
 from wmm.estimators.clustering import Clustering
-from wmm.estimators.gtm import design, kinds
-from wmm.estimators.gtm.base import Core, GridDensity, Sizes
+from wmm.estimators.gtm import coding, design
+from wmm.estimators.gtm.base import Core, GridDensity
+from wmm.estimators.gtm.design import Sizes
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training, answer_rows
 from wmm.inference.gtm import atlas, em
@@ -78,7 +79,7 @@ class HierarchicalGTM(GridDensity, Clustering):
         basis_size: int | Literal["auto"] = "auto",
         basis_width: float = 0.6,
         alpha: float = 0.5,
-        noise: kinds.Noise = "auto",
+        noise: coding.Noise = "auto",
         covariance: design.Covariance = "auto",
         saliency: bool = False,
         max_iter: int = 500,

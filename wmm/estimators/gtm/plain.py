@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wmm.estimators.gtm.base import Core, GridDensity, Sizes
+from wmm.estimators.gtm.base import Core, GridDensity
+from wmm.estimators.gtm.design import Sizes
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training, answer_rows
 from wmm.inference.gtm import atlas

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wmm.estimators.gtm import design
-from wmm.estimators.gtm.base import Core, GridDensity, Sizes
+from wmm.estimators.gtm.base import Core, GridDensity
+from wmm.estimators.gtm.design import Sizes
 from wmm.estimators.preparation import Prepared, prepare_in_order, wild_rows
 from wmm.estimators.scaling import Scaling
 from wmm.estimators.training import Training, in_users_units
@@ -14,8 +15,7 @@ from wmm.inference.answers import Answer
 from wmm.inference.gtm import timeline
 from wmm.inference.workers import Workers
 from wmm.models.gtm.latent import Rows
-from wmm.models.gtm.markov import Chain, random_walk
-from wmm.models.gtm.sheet import Sheet
+from wmm.models.gtm.markov import Chain
 
 
 class Fitted(NamedTuple):
@@ -58,9 +58,6 @@ class TemporalGTM(GridDensity):
     def _prepare(self, table: np.ndarray, rng: np.random.Generator) -> Prepared:
         standard = prepare_in_order(table, self.column_names(), True)
         return design.in_own_units(standard, self._coding, self.scale)
-
-    def _first_prior(self, sheet: Sheet) -> Chain:
-        return random_walk(sheet.nodes)
 
     def _learn(
         self,

@@ -1,0 +1,86 @@
+"""Tables of mixed columns, in and out: words become codes, and every cell must suit its noise."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.stats import mode
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from wmm.estimators import checks
+from wmm.estimators.density import Density, Imputation
+from wmm.estimators.gtm import coding
+from wmm.estimators.training import Training
+from wmm.models.gtm.discrete import is_flag
+
+
+class MixedDensity(Density):
+    """A density whose columns may be measurements, flags, categories or counts."""
+
+    noise: coding.Noise
+    _coding: coding.Coding
+
+    def _validated(self, X: ArrayLike, reset: bool = False) -> np.ndarray:
+        if reset:
+            typed = coding.read_types(X, self.noise)
+            table = super()._validated(coding.as_numbers(X, typed), reset)
+            self._coding = coding.settle(table, self.column_names(), self.noise, typed)
+        else:
+            check_is_fitted(self)
+            # Columns in another order are to be refused as such, and not for their cells.
+            names = list(getattr(self, "feature_names_in_", []))
+            if names and list(getattr(X, "columns", names)) != names:
+                validate_data(self, X, reset=False, skip_check_array=True)
+            table = super()._validated(coding.as_numbers(X, self._coding))
+        coding.check_cells(table, self.column_names(), self._coding)
+        return table
+
+    def _adopt(self, fitted: Any, training: Training) -> None:
+        super()._adopt(fitted, training)
+        self._coding, names = fitted.core.coding, self.column_names()
+        self.noise_ = dict(zip(names, self._coding.kinds, strict=True))
+        labelled = zip(names, self._coding.labels, strict=True)
+        self.categories_ = {name: labels for name, labels in labelled if labels}
+
+    def decode(self, rows: ArrayLike) -> pd.DataFrame:
+        """Rows from `sample`, `impute` or `inverse_transform`, with words for their codes."""
+        check_is_fitted(self)
+        frame = pd.DataFrame(np.asarray(rows, float), columns=self.column_names())
+        for name, labels in self.categories_.items():
+            frame[name] = pd.Categorical.from_codes(
+                frame[name].round().fillna(-1).astype(int), labels
+            )
+        return frame
+
+    def _partial_row(self, given: Mapping[str | int, Any]) -> np.ndarray:
+        names, coded = self.column_names(), dict(given)
+        for column, value in given.items():
+            if isinstance(value, str):
+                labels = self._coding.labels[checks.position("given", column, names)] or []
+                if value not in labels:
+                    raise ValueError(f"given has {value!r}, which is no category of {column!r}.")
+                coded[column] = labels.index(value)
+        row = super()._partial_row(coded)
+        coding.check_cells(row, names, self._coding)
+        return row
+
+    def _summed_up(self, drawn: np.ndarray, coverage: float) -> Imputation:
+        """`Imputation.of`, but with the mode and no interval for a category."""
+        found = Imputation.of(drawn, coverage)
+        nominal = [levels is not None and not is_flag(levels) for levels in self._coding.levels]
+        if any(nominal):
+            found.values[:, nominal] = mode(drawn[:, :, nominal], axis=1).mode
+            found.lower[:, nominal] = found.upper[:, nominal] = np.nan
+        return found
+
+    def _saved_arguments(self) -> dict[str, Any]:
+        arguments, names = super()._saved_arguments(), self.column_names()
+        if isinstance(self.noise, Mapping):
+            # JSON's keys are text, so a position would come back as a name.
+            arguments["noise"] = {
+                names[checks.position("noise", column, names)]: kind
+                for column, kind in self.noise.items()
+            }
+        return arguments
