@@ -26,7 +26,7 @@ from wmm.inference.answers import Answer
 from wmm.inference.gtm import atlas, em, fitting, start, surface
 from wmm.inference.gtm.held_out import held_out_densities
 from wmm.inference.gtm.timeline import Timeline
-from wmm.inference.workers import Workers
+from wmm.inference.workers import Workers, interruptible, working
 from wmm.models.gtm.latent import Rows
 from wmm.models.gtm.maps import Map
 from wmm.models.gtm.sheet import Sheet
@@ -142,7 +142,7 @@ class GridDensity(MixedDensity):
         training, rows = self.training_, self.training_.shown_rows
         if training.held_out is None:
             kept, scores = self._kept_rows(), self.log_density_.copy()
-            with self._working() as workers:
+            with working(self.max_time) as workers, interruptible(workers):
                 given = self._model.model, self.fitted_.core.blank, self._effort(), workers
                 found = held_out_densities(kept, partial(fitting.refit, *given), workers)
             found += training.scaling.log_jacobian(kept.table)
@@ -161,7 +161,7 @@ class GridDensity(MixedDensity):
 
     def _adopt(self, fitted: Any, training: Training) -> None:
         super()._adopt(fitted, training)
-        self._sheet, stacked, _, _, history = fitted.core
+        self._sheet, stacked, history = fitted.core.sheet, fitted.core.maps, fitted.core.history
         count = len(stacked.parts[0].columns)
         self._maps = tuple(jax.tree.map(itemgetter(at), stacked) for at in range(count))
         self.grid_ = self._sheet.nodes

@@ -43,8 +43,8 @@ class HierarchicalGTM(GridDensity, Clustering):
 
     The density is the mixture of the leaves, which also serve as clusters: `predict` gives a
     position in `leaves_`. `transform`, `map_` and the attributes shared with `GTM` are those of
-    the root, which is node 0. The model keeps its whole training table,
-    so that `split` works after `wmm.load`.
+    the root, which is node 0. The model keeps its whole training table, so that `split` works
+    after `wmm.load`.
 
     Parameters
     ----------
