@@ -11,8 +11,8 @@ from sklearn.metrics import adjusted_rand_score, rand_score
 
 from wmm.estimators.base import Estimator
 from wmm.estimators.warped_mixture import WarpedMixture
+from wmm.wording import counted, listed, size_of
 
-MOST_NAMES = 12
 MOST_CLUSTERS = 20
 MOST_COUNTS = 5
 MOST_NOTES = 12
@@ -153,22 +153,6 @@ def _brief(value: object) -> str:
     if isinstance(value, list):
         return listed([f"({_brief(p)})" if isinstance(p, list) else _brief(p) for p in value])
     return f"{value:.4g}" if isinstance(value, float) else str(value)
-
-
-def counted(count: int, noun: str) -> str:
-    """``1 row``, or ``1,200 rows``."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def size_of(rows: int, columns: int) -> str:
-    """``210 rows of 2 columns``."""
-    return f"{counted(rows, 'row')} of {counted(columns, 'column')}"
-
-
-def listed(names: list[str]) -> str:
-    """The first few names, and how many more there are."""
-    rest = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
-    return ", ".join(names[:MOST_NAMES]) + rest
 
 
 def _percent(share: float) -> str:

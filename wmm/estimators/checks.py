@@ -7,6 +7,8 @@ from typing import cast
 
 import psutil
 
+from wmm.wording import listed
+
 FEWEST_ROWS = 3
 MOST_CELLS = 200_000_000
 MOST_COLUMNS = 10_000
@@ -82,5 +84,5 @@ def position(argument: str, column: object, names: Sequence[str]) -> int:
     if isinstance(column, Integral) and 0 <= int(column) < len(names):
         return int(column)
     if column not in names:
-        raise ValueError(f"{argument} names {column!r}, but the columns are {', '.join(names)}.")
+        raise ValueError(f"{argument} names {column!r}, but the columns are {listed(names)}.")
     return names.index(column)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .cells import is_empty, to_number
-from .tables import Table
+from wmm.io.cells import is_empty, to_number
+from wmm.io.tables import Table
+from wmm.wording import listed
 
 # These match a name as lower-case words, so that `SampleID` is "sample id".
 _ID_NAME = re.compile(
@@ -88,7 +89,7 @@ def choose_measurements(
             set_aside[name] = reason
     chosen = asked or [name for name in table.cells.columns if name not in set_aside]
     if not chosen:
-        reasons = _list(f"{name!r}: {reason}" for name, reason in set_aside.items())
+        reasons = listed(f"{name!r}: {reason}" for name, reason in set_aside.items())
         raise ValueError(f"no numeric column to fit ({reasons}); choose some with --columns")
 
     remedy = "correct or empty the cell, delete the row, or leave the column out with --ignore"
@@ -137,10 +138,10 @@ def match_columns(table: Table, names: Sequence[str]) -> list[str]:
     else:
         raise ValueError(
             f"the table has no header and {len(present)} columns, but the model needs "
-            f"{len(names)}; add a header that names {_list(map(repr, names))}"
+            f"{len(names)}; add a header that names {listed(map(repr, names))}"
         )
     if len(set(found)) < len(found):
-        raise ValueError(f"the model needs {_list(map(repr, names))}; spell the header just so")
+        raise ValueError(f"the model needs {listed(map(repr, names))}; spell the header just so")
     return found
 
 
@@ -156,20 +157,14 @@ def find_column(table: Table, name: str) -> str:
         return name
     matches = [column for column in present if _fold(column) == _fold(name)]
     if len(matches) > 1:
-        raise ValueError(f"{name!r} could be {_list(map(repr, matches))}; use the exact spelling")
+        raise ValueError(f"{name!r} could be {listed(map(repr, matches))}; use the exact spelling")
     if not matches:
-        raise ValueError(f"the table has no column {name!r}; it has {_list(map(repr, present))}")
+        raise ValueError(f"the table has no column {name!r}; it has {listed(map(repr, present))}")
     return matches[0]
 
 
 def _fold(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
-
-
-def _list(items: Iterable[str], most: int = 12) -> str:
-    listed = list(items)
-    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
-    return ", ".join(listed[:most]) + rest
 
 
 def _reason_to_set_aside(table: Table, name: str) -> str | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .cells import is_empty, to_number
+from wmm.io.cells import is_empty, to_number
 
 # In order of preference, where they read a file equally well.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}

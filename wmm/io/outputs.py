@@ -5,8 +5,8 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
-from .cells import to_number
-from .tables import Table
+from wmm.io.cells import to_number
+from wmm.io.tables import Table
 
 
 def append_results(table: Table, results: pd.DataFrame) -> pd.DataFrame:

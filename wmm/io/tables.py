@@ -17,8 +17,9 @@ import chardet
 import numpy as np
 import pandas as pd
 
-from .cells import to_number
-from .layout import SEPARATORS, Layout, Rows, choose_layout
+from wmm.io.cells import to_number
+from wmm.io.layout import SEPARATORS, Layout, Rows, choose_layout
+from wmm.wording import counted
 
 # A table of numbers has too few letters to tell code pages apart: offered more of them, detectors
 # read a Western header as Thai or Cyrillic.
@@ -209,7 +210,7 @@ def _locate_fault(text: IO[str], layout: Layout, width: int) -> str:
 
 def _wrong_length(where: str, n_cells: int, layout: Layout) -> str:
     return (
-        f"{where} has {n_cells} cell{'s' * (n_cells != 1)} but the table has {len(layout.header)} "
+        f"{where} has {counted(n_cells, 'cell')} but the table has {len(layout.header)} "
         "columns; delete it if it is a note, or give it one cell for each column"
     )
 

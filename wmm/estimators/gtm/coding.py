@@ -1,6 +1,6 @@
 """Which noise each of the user's columns has, and how its cells become numbers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from pandas.api import types
 
 from wmm.estimators import checks
 from wmm.io.cells import is_empty, to_number
+from wmm.wording import listed
 
 KINDS = ("gaussian", "bernoulli", "categorical", "poisson")
 MOST_LEVELS = 100
@@ -84,7 +85,10 @@ def check_cells(table: np.ndarray, names: list[str], coding: Coding) -> None:
         if levels is None:
             is_right, wanted = (column >= 0) & (column == column.round()), "a count"
         else:
-            is_right, wanted = np.isin(column, levels), _one_of([f"{level:g}" for level in levels])
+            is_right, wanted = (
+                np.isin(column, levels),
+                "one of " + listed(map("{:g}".format, levels)),
+            )
         if (wrong := np.flatnonzero(~is_right & ~np.isnan(column))).size:
             raise ValueError(
                 f"Row {wrong[0]} of column {name} is {column[wrong[0]]:g}, but {kind} noise "
@@ -148,7 +152,7 @@ def _numbers(cells: pd.Series, labels: list[str] | None) -> np.ndarray:
         else:
             value = labels.index(word) if word in labels else None
         if value is None and not is_empty(word):
-            wanted = "a number" if labels is None else _one_of(labels)
+            wanted = "a number" if labels is None else f"one of {listed(labels)}"
             raise ValueError(
                 f"Row {(codes == code).argmax()} of column {cells.name} is {word[:40]!r}, which is "
                 f"not {wanted}."
@@ -156,7 +160,3 @@ def _numbers(cells: pd.Series, labels: list[str] | None) -> np.ndarray:
         values.append(np.nan if value is None else value)
     # A missing cell has the code −1.
     return np.array([*values, np.nan], float)[codes]
-
-
-def _one_of(levels: Sequence[str], most: int = 12) -> str:
-    return f"one of {', '.join(levels[:most])}{', …' * (len(levels) > most)}"
