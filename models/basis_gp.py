@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax.scipy.linalg import block_diag
 
 from wmm.models.arrays import Array
-from wmm.models.exact_gp import kernel_gradient, scale_gradient
+from wmm.models.exact_gp import scale_gradient
 from wmm.models.kernels import Kernel, bumps, bumps_pullback, steepness
 from wmm.models.linalg import inverse_root, log_diagonal
 from wmm.models.warp import Warp
@@ -88,7 +88,7 @@ def _with_gradient(
     by_weight = (fitted.mean**2).sum(1) + columns * ((fitted.root**2).sum(1) - 1)
     by_weight /= 2 * jnp.maximum(amplitude**2, 1e-30)
     by_rbf = by_weight[:size].sum() + by_variance @ missed
-    by_kernel = kernel_gradient(kernel, by_rbf, by_weight[size:-1].sum(), by_weight[-1])
+    by_kernel = kernel.gradient(by_rbf, by_weight[size:-1].sum(), by_weight[-1])
     return value, (by_kernel, by_variance.sum(), by_points, -precision[:, None] * residual)
 
 

@@ -42,13 +42,8 @@ def _with_gradient(
     pulls = by_gram * steepness(points, points, kernel.smoothness)
     along = by_gram @ points
     by_points = 2 * (kernel.rbf * bumps_pullback(pulls, points, points) + kernel.linear * along)
-    by_kernel = kernel_gradient(kernel, by_bumps.sum(), (along * points).sum(), by_gram.sum())
+    by_kernel = kernel.gradient(by_bumps.sum(), (along * points).sum(), by_gram.sum())
     return value, (by_kernel, jnp.trace(by_gram), by_points, -solved)
-
-
-def kernel_gradient(kernel: Kernel, rbf: Array, linear: Array, bias: Array) -> Kernel:
-    """A gradient of the kernel's own form. The smoothness is never learnt."""
-    return Kernel(rbf, linear, bias, jax.tree.map(jnp.zeros_like, kernel.smoothness))
 
 
 def scale_gradient(gradient: tuple, cotangent: Array) -> tuple:

@@ -6,6 +6,7 @@ The bump κ(r) is exp(−r²/2), or Matérn's for a smoothness ν of 3/2 or 5/2:
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 
 from wmm.models.arrays import Array
@@ -32,6 +33,10 @@ class Kernel(NamedTuple):
         """∂²k/∂x∂x' at x = x', along any one axis: the prior variance of the warp's slope."""
         origin = jnp.zeros((1, 1))
         return self.rbf * steepness(origin, origin, self.smoothness)[0, 0] + self.linear
+
+    def gradient(self, rbf: Array, linear: Array, bias: Array) -> "Kernel":
+        """Derivatives by the three weights, in the kernel's own form. Smoothness is not learnt."""
+        return Kernel(rbf, linear, bias, jax.tree.map(jnp.zeros_like, self.smoothness))
 
 
 def bumps(points: Array, centres: Array, smoothness: Array | None = None) -> Array:

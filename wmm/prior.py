@@ -65,9 +65,10 @@ def sample_prior(
 
     seed, truncation = int(np.random.default_rng(random_state).integers(2**31)), 64
     with jax.enable_x64(True):
-        while (sites := jax.jit(run, static_argnums=1)(jax.random.key(seed), truncation))[
-            "truncated"
-        ].any():
+        while True:
+            sites = jax.jit(run, static_argnums=1)(jax.random.key(seed), truncation)
+            drawn = jax.tree.map(np.array, sites)
+            if not drawn["truncated"].any():
+                break
             truncation *= 4
-        drawn = jax.tree.map(np.array, sites)
     return PriorDraw(drawn["table"].T, drawn["latent"], by_size(drawn["labels"]))

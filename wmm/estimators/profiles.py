@@ -55,14 +55,11 @@ def describe(
 ) -> Profiles:
     """The profiles of a fit. `log_density` is NaN for a row with gaps."""
     index = pd.MultiIndex.from_product([range(len(dimensions)), names], names=["cluster", "column"])
-    gaps, labels, certainty = (
-        contrasts(moments),
-        probabilities.argmax(1),
-        probabilities.max(1),
-    )
-    cells = {"mean": moments.mean, "sd": np.sqrt(moments.variance), "contrast": gaps}
+    labels, certainty = probabilities.argmax(1), probabilities.max(1)
+    differences = contrasts(moments)
+    cells = {"mean": moments.mean, "sd": np.sqrt(moments.variance), "contrast": differences}
     clusters = []
-    for label, contrast in enumerate(gaps):
+    for label, contrast in enumerate(differences):
         rows = np.flatnonzero(labels == label)
         sure, unsure = rows[certainty[rows] >= DOUBTFUL], rows[certainty[rows] < DOUBTFUL]
         telling = np.argsort(-np.abs(contrast))[:MOST_COLUMNS]

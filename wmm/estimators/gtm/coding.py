@@ -13,6 +13,7 @@ from wmm.io.cells import is_empty, to_number
 from wmm.wording import listed
 
 KINDS = ("gaussian", "bernoulli", "categorical", "poisson")
+NOISE_OF_TYPE = {"b": "bernoulli", "u": "poisson"}  # by NumPy's letter for a kind of type
 MOST_LEVELS = 100
 
 Noise = str | Mapping[str | int, str]
@@ -58,12 +59,10 @@ def as_numbers(X: ArrayLike, coding: Coding | None) -> ArrayLike:
 
 def settle(table: np.ndarray, names: list[str], noise: Noise, typed: Coding | None) -> Coding:
     """The whole coding, once the table is numbers."""
-    blank: list = [None] * len(names)
-    kinds, labels, declared = typed or (
-        [k or "gaussian" for k in _asked(noise, names)],
-        blank,
-        blank,
-    )
+    if typed is None:
+        kinds = [kind or "gaussian" for kind in _asked(noise, names)]
+        typed = Coding(kinds, [None] * len(names), [None] * len(names))
+    kinds, labels, declared = typed
     levels: list[list[float] | None] = []
     for name, kind, column, known in zip(names, kinds, table.T, declared, strict=True):
         if kind == "categorical":
@@ -113,11 +112,7 @@ def _read_type(
     if cells.dtype.kind in "mM":
         raise ValueError(f"Column {cells.name} holds dates or times: leave it out.")
     if not _is_wordy(cells):
-        return (
-            asked or {"b": "bernoulli", "u": "poisson"}.get(cells.dtype.kind, "gaussian"),
-            None,
-            None,
-        )
+        return asked or NOISE_OF_TYPE.get(cells.dtype.kind, "gaussian"), None, None
     if isinstance(cells.dtype, pd.CategoricalDtype):
         categories = cells.cat.categories
         if categories.dtype.kind in "iuf":
