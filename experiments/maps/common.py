@@ -3,6 +3,7 @@
 import json
 import subprocess
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,16 @@ def run_cycle(options: Namespace) -> tuple[str, pd.DataFrame]:
 def effort(options: Namespace) -> dict[str, Any]:
     """The settings that make a quick form quick."""
     return {"max_iter": 20, "init": "pca"} if options.quick else {}
+
+
+def tabulate(
+    name: str, heading: str, tasks: Sequence[runner.Task], options: Namespace, shown: str
+) -> pd.DataFrame:
+    """Run what is missing, report the columns whose names match `shown`, and return the results."""
+    results = runner.run(name, tasks, options)
+    table = results.set_index(next(iter(tasks[0].key))).filter(regex=shown)
+    runner.report(name, {heading: table}, results, options)
+    return results
 
 
 def neighbour_errors(points: np.ndarray, labels: np.ndarray) -> int:

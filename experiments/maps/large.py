@@ -40,10 +40,9 @@ def main(arguments: Sequence[str] | None = None) -> pd.DataFrame:
         )
         for name in runner.cases(list(MODELS), options)
     ]
-    results = runner.run("map-large", tasks, options)
-    table = results.set_index("model").filter(regex="rows|cpu_seconds|peak_mib")
-    runner.report("map-large", {"A large table": table}, results, options)
-    return results
+    return common.tabulate(
+        "map-large", "A large table", tasks, options, "rows|cpu_seconds|peak_mib"
+    )
 
 
 if __name__ == "__main__":

@@ -51,10 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> pd.DataFrame:
         for method in runner.cases(METHODS, options)
         for gaps in ("whole", "gaps")
     ]
-    results = runner.run("map-new-rows", tasks, options)
-    table = results.set_index("case").drop(columns=["seconds", "error", "commit"])
-    runner.report("map-new-rows", {"New rows": table}, results, options)
-    return results
+    return common.tabulate("map-new-rows", "New rows", tasks, options, "misplaced|median|filling|%")
 
 
 if __name__ == "__main__":

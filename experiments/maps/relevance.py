@@ -47,10 +47,8 @@ def main(arguments: Sequence[str] | None = None) -> pd.DataFrame:
         runner.Task({"dataset": cases[name][0]}, partial(measure, name, *cases[name][1:], options))
         for name in runner.cases(list(cases), options)
     ]
-    results = runner.run("relevance", tasks, options)
-    table = results.set_index("dataset").filter(regex="axes_in_use|errors|objective|seconds")
-    runner.report("relevance", {"Bayesian GP-LVM": table}, results, options)
-    return results
+    shown = "axes_in_use|errors|objective|seconds"
+    return common.tabulate("relevance", "Bayesian GP-LVM", tasks, options, shown)
 
 
 if __name__ == "__main__":
