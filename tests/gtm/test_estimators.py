@@ -313,3 +313,13 @@ def test_bad_cells_and_requests_get_their_cause():
         model.transform(MIXED[MIXED.columns[::-1]])
     with pytest.raises(ValueError, match="direction"):
         model.curvature(direction=[0, 0])
+
+
+def test_booleans_are_flags_in_whatever_type_pandas_holds_them():
+    model, flags = GTM(**QUICK).fit(MIXED), MIXED.flag_0.mask(MIXED.index == 0)
+    assert flags.dtype == object
+    expected = model.score_samples(MIXED.assign(flag_0=flags.astype(float)))
+    for table in MIXED.assign(flag_0=flags), MIXED.assign(flag_0=flags).astype(object):
+        np.testing.assert_array_equal(model.score_samples(table), expected)
+    for given in {"flag_0": np.True_}, pd.Series({"flag_0": True, "kind_0": "b"}):
+        assert model.decode(model.sample(5, given=given)[0]).flag_0.all()

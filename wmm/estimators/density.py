@@ -100,7 +100,7 @@ class Density(Estimator):
             raise ValueError(f"At most {most:,} rows can be sampled at once, not {n_samples:,}.")
         rng = generator(self.random_state if random_state is None else random_state)
         units = self.training_.scaling
-        if not given:
+        if given is None or not len(given):
             rows, labels = self._model.sample(n_samples, rng)
             return units.undo(rows), labels
         row = self._partial_row(given)
@@ -151,7 +151,7 @@ class Density(Estimator):
         names, row = self.column_names(), np.full((1, self.n_features_in_), np.nan)
         for column, value in given.items():
             at = checks.position("given", column, names)
-            if not (isinstance(value, Real) and np.isfinite(float(value))):
+            if not (isinstance(value, Real | np.bool_) and np.isfinite(float(value))):
                 raise ValueError(f"The value given for {column!r} must be a number, not {value!r}.")
             row[0, at] = value
         if (broken := self.training_.scaling.breaches(row)).any():

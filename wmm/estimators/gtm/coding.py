@@ -139,11 +139,13 @@ def _read_type(
 
 
 def _numbers(cells: pd.Series, labels: list[str] | None) -> np.ndarray:
-    codes, words = pd.factorize(cells)
+    codes, distinct = pd.factorize(cells)
     values = []
-    for code, word in enumerate(f"{w:.15g}" if isinstance(w, float) else str(w) for w in words):
+    for code, cell in enumerate(distinct):
+        word = f"{cell:.15g}" if isinstance(cell, float) else str(cell)
         if labels is None:
-            value = to_number(word, ".")
+            # One gap is enough to turn a column of booleans into one of objects.
+            value = float(cell) if isinstance(cell, bool | np.bool_) else to_number(word, ".")
         else:
             value = labels.index(word) if word in labels else None
         if value is None and not is_empty(word):
