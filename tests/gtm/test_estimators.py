@@ -13,6 +13,7 @@ import wmm
 from experiments.gtm import tables, worth
 from tests.gtm.cases import QUICK
 from wmm import GTM, HierarchicalGTM, TemporalGTM
+from wmm.inference.gtm import fitting
 from wmm.inference.gtm.tree import Grower
 
 pytestmark = pytest.mark.xdist_group("gtm")
@@ -323,3 +324,12 @@ def test_booleans_are_flags_in_whatever_type_pandas_holds_them():
         np.testing.assert_array_equal(model.score_samples(table), expected)
     for given in {"flag_0": np.True_}, pd.Series({"flag_0": True, "kind_0": "b"}):
         assert model.decode(model.sample(5, given=given)[0]).flag_0.all()
+
+
+def test_held_out_refits_are_made_once_for_all_detectors_and_saved(tmp_path, monkeypatch):
+    model = GTM(**QUICK).fit(SHEET)
+    offset = wmm.NoveltyDetector(model).fit().offset_
+    model.save(tmp_path / "model.nc")
+    monkeypatch.delattr(fitting, "refit")
+    for again in model, wmm.load(tmp_path / "model.nc"):
+        assert wmm.NoveltyDetector(again).fit().offset_ == offset

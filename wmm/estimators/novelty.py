@@ -60,6 +60,8 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
             self.model_, X = clone(self.model).fit(X), None
         else:
             check_is_fitted(self.model)
+            # A GTM works these out when first asked. Asked itself, it keeps them and saves them.
+            _ = self.model.held_out_log_density_
             # A later fit of the model must not part it from this calibration.
             self.model_ = copy.copy(self.model)
         training, self._entropies = self.model_.training_, dict[int, float]()
