@@ -28,6 +28,8 @@ def evaluate(
         that predict new rows are then scored; a large variational fit has one. ``model.score``
         averages the densities before it takes the logarithm, and so is higher.
     """
+    if not isinstance(model, WarpedMixture):
+        raise TypeError(f"Only a WarpedMixture has draws to evaluate, not {type(model).__name__}.")
     check_is_fitted(model)
     if truth is None and held_out is None:
         raise ValueError("There is nothing to evaluate: give truth, held_out or both.")

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import inspect
 import subprocess
 import sys
 
@@ -13,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist
 from scipy.stats import spearmanr
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 
 import wmm
 from tests.gtm.cases import QUICK
@@ -74,6 +76,21 @@ def test_units_change_only_the_jacobian(name):
     if hasattr(model, "log_density_"):
         change = (moved.log_density_ - model.log_density_).mean()
         assert change == pytest.approx(-np.log(1e3), abs=0.5)
+
+
+@every_model
+def test_every_method_asks_for_a_fit_first(name):
+    for called, method in inspect.getmembers(type(MODELS[name]), inspect.isfunction):
+        if not called.startswith(("_", "fit", "get_", "set_")):
+            arguments = inspect.signature(method).parameters.values()
+            needed = sum(argument.default is argument.empty for argument in arguments)
+            with pytest.raises(NotFittedError):
+                method(MODELS[name], *[TABLE] * (needed - 1))
+
+
+def test_a_model_without_draws_is_not_evaluated():
+    with pytest.raises(TypeError, match="not PPCA"):
+        wmm.evaluate(fitted("ppca"), held_out=FRAME)
 
 
 @every_model

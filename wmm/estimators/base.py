@@ -130,6 +130,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def column_names(self) -> list[str]:
         """The names of the table's columns, or their positions if it had none."""
+        check_is_fitted(self, "n_features_in_")
         return list(map(str, getattr(self, "feature_names_in_", range(self.n_features_in_))))
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:

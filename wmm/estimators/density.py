@@ -76,7 +76,8 @@ class Density(Estimator):
 
     def inverse_transform(self, Z: ArrayLike) -> np.ndarray:
         """The expected row at each of the (n, latent) points: (n, columns)."""
-        return self.training_.scaling.undo(self._model.unlocate(self._latent_points(Z)))
+        points = self._latent_points(Z)
+        return self.training_.scaling.undo(self._model.unlocate(points))
 
     def sample(
         self,

@@ -82,9 +82,10 @@ class _Family(GeometryMixin, maps.ProbabilisticMap):
 
     def describe(self) -> dict[str, Any]:
         """A few plain values that say how the fit went."""
+        facts = super().describe()
         size = 0 if self.inducing_points_ is None else len(self.inducing_points_)
         chosen = {"init": self.init_, "n_inducing": size}
-        return {"objective": self.objective_} | super().describe() | chosen
+        return {"objective": self.objective_} | facts | chosen
 
 
 class GPLVM(_Family):

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
 from wmm.estimators import checks
 from wmm.estimators.base import Estimator
@@ -58,6 +59,7 @@ class Map(Estimator):
 
     def describe(self) -> dict[str, Any]:
         """A few plain values that say how the fit went."""
+        check_is_fitted(self)
         fit = {"iterations": self.n_iter_, "converged": self.converged_}
         return {"latent_dim": self.latent_dim_} | fit
 
@@ -81,8 +83,10 @@ class ProbabilisticMap(Map, Density):
 
     def describe(self) -> dict[str, Any]:
         """A few plain values that say how the fit went."""
-        learnt = {"noise_variance": self.noise_variance_, "relevances": self.relevances_.tolist()}
-        return super().describe() | learnt
+        return super().describe() | {
+            "noise_variance": self.noise_variance_,
+            "relevances": self.relevances_.tolist(),
+        }
 
 
 def noise_floor(prepared: Prepared) -> float:

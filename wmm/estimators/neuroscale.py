@@ -96,4 +96,5 @@ class NeuroScale(maps.Map):
 
     def describe(self) -> dict[str, Any]:
         """A few plain values that say how the fit went."""
-        return {"stress": self.stress_} | super().describe()
+        facts = super().describe()
+        return {"stress": self.stress_} | facts

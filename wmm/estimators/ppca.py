@@ -97,4 +97,5 @@ class PPCA(ProbabilisticMap):
 
     def describe(self) -> dict[str, Any]:
         """A few plain values that say how the fit went."""
-        return {"objective": float(self.log_density_.sum())} | super().describe()
+        facts = super().describe()
+        return {"objective": float(self.log_density_.sum())} | facts
