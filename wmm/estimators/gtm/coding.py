@@ -1,6 +1,7 @@
 """Which noise each of the user's columns has, and how its cells become numbers."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -145,7 +146,7 @@ def _numbers(cells: pd.Series, labels: list[str] | None) -> np.ndarray:
         word = f"{cell:.15g}" if isinstance(cell, float) else str(cell)
         if labels is None:
             # One gap is enough to turn a column of booleans into one of objects.
-            value = float(cell) if isinstance(cell, bool | np.bool_) else to_number(word, ".")
+            value = float(cell) if isinstance(cell, Real | np.bool_) else to_number(word, ".")
         else:
             value = labels.index(word) if word in labels else None
         if value is None and not is_empty(word):
