@@ -1,18 +1,15 @@
 """What the estimators that optimise a map share: its size, its units and its end."""
 
-import warnings
-from numbers import Integral
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
 
 from wmm.estimators import checks
 from wmm.estimators.base import Estimator
 from wmm.estimators.density import Density
 from wmm.estimators.preparation import Prepared
-from wmm.estimators.settings import MOST_LATENT_DIM
 from wmm.estimators.training import Training, answer_rows, in_chunks, training_with_density
 from wmm.inference.answers import Generative
 from wmm.inference.workers import Workers, working
@@ -29,21 +26,13 @@ class Map(Estimator):
     converged_: bool
     n_iter_: int
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Fit the (rows, columns) table `X`, in which NaN is a missing cell; `y` is ignored.
-
-        A `ConvergenceWarning` says if the fit was cut short. Ctrl-C keeps the best answer so far,
-        and a second Ctrl-C gives up.
-        """
-        self._fit(X)
-        if not self.converged_:
-            warnings.warn(
-                f"The fit was still improving when it stopped, after {self.n_iter_} iteration(s). "
-                "Raise max_iter or max_time.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
-        return self
+    def _warning(self) -> str | None:
+        if self.converged_:
+            return None
+        return (
+            f"The fit was still improving when it stopped, after {self.n_iter_} iteration(s). "
+            "Raise max_iter or max_time."
+        )
 
     def _check_arguments(self) -> None:
         checks.check_count("latent_dim", self.latent_dim, "auto")
@@ -61,19 +50,16 @@ class Map(Estimator):
         units = units._replace(shift=units.undo(centre))
         return prepared._replace(table=prepared.table - centre, scaling=units)
 
-    def _latent_dim_for(self, prepared: Prepared, most: int = MOST_LATENT_DIM) -> int:
+    def _latent_dim_for(self, prepared: Prepared, most: int = checks.MOST_LATENT_DIM) -> int:
         columns = prepared.table.shape[1]
         if self.latent_dim == "auto":
             return min(2, columns)
-        if self.latent_dim > min(columns, most):
-            raise ValueError(
-                f"latent_dim={self.latent_dim} is above the limit of {min(columns, most)} "
-                f"for a table with n_features={columns} that vary."
-            )
+        checks.check_latent_dim(self.latent_dim, columns, most)
         return int(self.latent_dim)
 
     def describe(self) -> dict[str, Any]:
         """A few plain values that say how the fit went."""
+        check_is_fitted(self)
         fit = {"iterations": self.n_iter_, "converged": self.converged_}
         return {"latent_dim": self.latent_dim_} | fit
 
@@ -97,8 +83,10 @@ class ProbabilisticMap(Map, Density):
 
     def describe(self) -> dict[str, Any]:
         """A few plain values that say how the fit went."""
-        learnt = {"noise_variance": self.noise_variance_, "relevances": self.relevances_.tolist()}
-        return super().describe() | learnt
+        return super().describe() | {
+            "noise_variance": self.noise_variance_,
+            "relevances": self.relevances_.tolist(),
+        }
 
 
 def noise_floor(prepared: Prepared) -> float:
@@ -117,15 +105,6 @@ def training_for(
     return training._replace(plane=np.eye(answer.latent.shape[1], 2))
 
 
-def check_most(name: str, value: object, most: int, *others: object) -> None:
-    """Refuse a value that is neither a count of at most `most` nor one of the `others`."""
-    checks.check_count(name, value, *others)
-    if isinstance(value, Integral) and int(value) > most:
-        raise ValueError(f"{name} must be at most {most:,}, not {value:,}.")
-
-
 def check_joint_rows(value: int) -> None:
     """Refuse a `max_joint_rows` that is too small to fit or too large to hold."""
-    check_most("max_joint_rows", value, MOST_JOINT_ROWS)
-    if value < checks.FEWEST_ROWS:
-        raise ValueError(f"max_joint_rows must be at least {checks.FEWEST_ROWS}, not {value}.")
+    checks.check_count("max_joint_rows", value, least=checks.FEWEST_ROWS, most=MOST_JOINT_ROWS)
