@@ -38,6 +38,8 @@ KERNELS = {
 LEAST_ROWS = 64  # to which small tables are padded, so that they share their compilations
 REACH, NOISE, BLUR = 2.0, 0.1, 0.003  # at the start: |stretch|, σ² and the variances of q(u)
 HEAT = 300  # iterations for each start; Isomap's often trails for the first two hundred
+REHEATS, COOLING = 3, 200  # of a Bayesian fit at most, and the iterations after each
+HOT_NOISE, HOT_BLUR = 0.3, 0.1  # σ², and the variances of q(x) in squared length scales
 TOLERANCE = 1e-5  # nats a cell that an iteration must gain
 TEAR_COST = 0.03  # of a tear, against a residual of the same length
 
@@ -116,6 +118,14 @@ def optimise(
     if climb.value == -math.inf:
         raise FloatingPointError("Every start failed numerically. Try scale=True.")
     if options.constraint is None:
+        for _ in range(REHEATS if options.is_bayesian else 0):
+            if climb.iterations + COOLING > options.max_iter or should_stop(climb):
+                break
+            hot = Climb(_reheated(climb.point), iterations=climb.iterations)
+            cooled = ascend(free, hot, hot.iterations + COOLING, tolerance, should_stop)
+            if not cooled.value > climb.value:
+                break
+            climb = cooled
         climb = ascend(free, climb, options.max_iter, tolerance, should_stop)
         unknowns = climb.point
     else:
@@ -169,6 +179,16 @@ def _start(
     blurs = np.full(points.shape, math.log(BLUR)) if options.is_bayesian else None
     signal, noise = np.array(logit(1 / gplvm.MOST_SIGNAL)), np.array(math.log(NOISE))
     return Unknowns(points, np.log(stretch), signal, noise, centres, blurs)
+
+
+def _reheated(unknowns: Unknowns) -> Unknowns:
+    """With wide q(u) and much noise, which lets rows out of the folds that they were caught in."""
+    assert unknowns.log_variances is not None
+    blurs = np.minimum(math.log(HOT_BLUR) - 2 * unknowns.log_stretch, 0)
+    return unknowns._replace(
+        log_noise=np.maximum(unknowns.log_noise, math.log(HOT_NOISE)),
+        log_variances=np.maximum(unknowns.log_variances, blurs),
+    )
 
 
 def _on_ordered_axes(

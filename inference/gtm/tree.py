@@ -16,6 +16,7 @@ from wmm.models.gtm.sheet import Sheet
 
 LEAST_WEIGHT = 1e-3  # of a row that a leaf's children are fitted to
 FEWEST_ROWS = 3  # for a child to start from
+TRIAL_ROWS = 2048  # on which the number of children is chosen, since each number needs a whole fit
 
 
 class Shape(NamedTuple):
@@ -123,6 +124,8 @@ class Grower(NamedTuple):
     ) -> tuple[em.Model, em.History] | None:
         """Start with many children and drop the least in turn (Figueiredo and Jain)."""
         cost, sample = parent.parameter_count() / 2, em.sample_of(rows)
+        # Maps of many columns need more rows to pay for themselves.
+        sample = sample.take(slice(max(TRIAL_ROWS, int(4 * most * cost))))
         count = min(most, int(sample.weights.sum() / (cost + FEWEST_ROWS)))
         if count < 2:
             return None
