@@ -24,9 +24,8 @@ class Ensemble(NamedTuple):
     """
 
     predictors: Predictor
-    translations: (
-        np.ndarray
-    )  # (draws, slots, clusters): P(cluster | component); zero for a background
+    # P(cluster | component), or zero for a background.
+    translations: np.ndarray  # (draws, slots, clusters)
     reference: int
     strays: np.ndarray | None = None  # (draws, slots): components whose rows are in no cluster
 
@@ -72,7 +71,8 @@ class Ensemble(NamedTuple):
     def sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """New standardised rows and their clusters; −1 where a row opens a cluster of its own."""
         rows, labels = [], []
-        for index, size in enumerate(rng.multinomial(count, _uniform(len(self.translations)))):
+        chances = np.full(len(self.translations), 1 / len(self.translations))
+        for index, size in enumerate(rng.multinomial(count, chances)):
             draw = self.draw(index)
             log_weights, (means, roots), dof = jax.tree.map(np.asarray, draw.mixture)
             owners = rng.choice(len(dof), size, p=np.exp(log_weights))
@@ -149,7 +149,3 @@ def clear_dimensions(spreads: np.ndarray, noise: float) -> np.ndarray:
     variances = np.linalg.svd(spreads, compute_uv=False) ** 2
     least = np.maximum(CLEAR_OF_NOISE * noise, CLEAR_OF_LONGEST * variances[:, :1])
     return (variances > least).sum(1)
-
-
-def _uniform(count: int) -> np.ndarray:
-    return np.full(count, 1 / count)

@@ -53,6 +53,6 @@ def _score(
 
     smaller = target._replace(table=others(target.table), mask=others(target.mask))
     state = State(Position(standard, None if latent is None else others(latent)), others(labels))
-    frozen = None if latent is None else freeze(latent.shape[1], rng)
+    frozen = None if latent is None else freeze(latent.shape[1], rng, "averaged")
     draw = predictor(smaller, state, frozen, slots=slots)
     return logsumexp(predict(draw, table[held]).log_terms, axis=1)

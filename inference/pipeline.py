@@ -258,7 +258,7 @@ class _Fit:
         predictors, components = [], []
         for target, state in draws:
             latent = state.position.latent
-            frozen = None if latent is None else freeze(latent.shape[1], self.rng)
+            frozen = None if latent is None else freeze(latent.shape[1], self.rng, "averaged")
             predictors.append(predictor(target, state, frozen, slots=slots))
             components.append(by_size(np.asarray(state.labels)[: len(summary)]))
         return from_predictors(predictors, components, summary, self.landscape)

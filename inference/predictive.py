@@ -7,7 +7,7 @@ numbers are frozen in the `Predictor`, so a row's result never depends on the ro
 NaN is a missing cell, which drops out of the product over columns.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -26,6 +26,8 @@ from wmm.models.linalg import inverse_root, invert_triangle, log_diagonal
 from wmm.models.normal_wishart import Ellipsoids, student
 from wmm.models.priors import constrain
 from wmm.models.warp import Warp, noise_log_density
+
+Effort = Literal["quick", "averaged", "alone"]
 
 PROPOSAL_DOF = 5.0
 NEARLY_NORMAL = 1e6  # degrees of freedom
@@ -94,9 +96,15 @@ class Prediction(NamedTuple):
     drawn: Array  # (rows, picks, latent): draws from p(x | y), under a warp
 
 
-def freeze(latent_dim: int, rng: np.random.Generator, *, quick: bool = False) -> Frozen:
-    """Random numbers for one draw's integrals; fewer of them if `quick`."""
-    starts, local, wide = (2, 8, 16) if quick else (3, 16 if latent_dim < 3 else 32, 128)
+def freeze(latent_dim: int, rng: np.random.Generator, effort: Effort = "alone") -> Frozen:
+    """Random numbers for one draw's integrals.
+
+    A draw that is "averaged" with others needs fewer than one that answers "alone", since their
+    errors are independent.
+    """
+    starts, local, wide = (2, 8, 16) if effort == "quick" else (3, 16 if latent_dim < 3 else 32, 128)
+    if effort == "averaged" and latent_dim <= 4:
+        local //= 2
 
     def points(count: int) -> tuple[np.ndarray, np.ndarray]:
         cube = np.clip(qmc.Sobol(latent_dim + 2, rng=rng).random(count), 1e-9, 1 - 1e-9)

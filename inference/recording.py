@@ -72,7 +72,7 @@ def recorder_for(chain: Chain, landscape: Landscape | None, rng: np.random.Gener
     """
     clusters, table = clusters_of(chain, landscape), chain.table
     points = table if chain.latent is None else chain.latent
-    frozen = None if chain.latent_dim is None else freeze(chain.latent_dim, rng)
+    frozen = None if chain.latent_dim is None else freeze(chain.latent_dim, rng, "averaged")
     draw, cores, rankings = predictor(chain.target, chain.state, frozen), [], []
     for label in range(count_clusters(clusters)):
         members = np.flatnonzero(clusters == label)

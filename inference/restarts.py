@@ -24,7 +24,7 @@ def carry(chain: Chain, problem: Problem, rng: np.random.Generator) -> Chain:
     table = np.array(target.table)
     table[: chain.rows] = chain.table
     if len(others := problem.table[chain.rows :]):
-        frozen = None if points is None else freeze(points.shape[1], rng)
+        frozen = None if points is None else freeze(points.shape[1], rng, "averaged")
         draw = predictor(chain.target, chain.state, frozen)
         result = predict(draw, others, rng.random((len(others), 1)))
         labels = np.concatenate([by_size(labels), np.argmax(result.log_terms, axis=1)])

@@ -106,7 +106,7 @@ def take_steps(
     if draw.warped is not None:
         anchors = draw.warped.anchors
         moved = predict(draw, np.asarray(anchors.outputs * draw.warped.column_scale)).latent
-        quick = freeze(moved.shape[1], rng, quick=True)
+        quick = freeze(moved.shape[1], rng, "quick")
         draw = draw._replace(
             warped=draw.warped._replace(anchors=anchors._replace(points=moved), frozen=quick)
         )
