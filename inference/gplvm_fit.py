@@ -145,9 +145,11 @@ def optimise(
         )
         mapping = Mapping(filler, constraint.network(tied.point[0]), 1.0)
         unknowns = tied.point[1]._replace(points=pad(mapping.locate(table), size))
-        climb = Climb(unknowns, float(free(unknowns)[0]), *tied[2:])
+        climb = Climb(unknowns, float(free(unknowns)[0]), tied.iterations, tied.converged)
     failures = sum(other.value == -math.inf for _, other in heats)
-    account = Account(climb.value, options.starts[best], failures, *climb[2:])
+    account = Account(
+        climb.value, options.starts[best], failures, climb.iterations, climb.converged
+    )
     return _on_ordered_axes(_constrain(setting, unknowns), unknowns, len(table), mapping, account)
 
 

@@ -16,14 +16,14 @@ from wmm.inference.guesses import absorb_strays
 from wmm.inference.held_out import held_out_densities
 from wmm.inference.partitions import (
     by_size,
-    count_clusters,
     disagreement,
     disputed_rows,
     evenly,
     summarise,
 )
 from wmm.inference.predictive import freeze, predict, predictor, slots_for
-from wmm.inference.recording import Recorder, Run, Trace, clusters_of, record, recorder_for
+from wmm.inference.recording import Recorder, Run, Trace, record, recorder_for
+from wmm.inference.rivals import ANOTHER_ANSWER, rival_clusters
 from wmm.inference.search import WARP_MARGIN, Options, Search, score
 from wmm.inference.starts import Problem
 from wmm.inference.valleys import MOST_ROWS, Landscape
@@ -40,8 +40,6 @@ STUCK = 0.6  # HMC's acceptance rate
 KEPT_DRAWS = 32  # how many draws predict new rows
 REFINED_ROWS, MOST_REFINED = 8192, 12  # rows × variational posteriors, and posteriors
 LOST = 40.0  # nats below the best chain at which another is in a clearly worse mode
-ANOTHER_ANSWER = 0.1  # the share of rows by which two partitions differ
-RIVALRY = 5.0  # nats within which a mode that the chains never visit puts the answer in doubt
 
 
 @dataclass(frozen=True)
@@ -127,7 +125,7 @@ def infer(
         plan.n_chains - len(runs),
         fit.attempts - 1,
         fit.cut_short,
-        _rival_clusters(search, clusters.reshape(-1, winner.rows), fit.landscape),
+        rival_clusters(search, clusters.reshape(-1, winner.rows), fit.landscape),
         disputed_rows(clusters, summary),
     )
     return Posterior(clusters, _stacked(runs), kept, ensemble, account), held_out
@@ -304,24 +302,3 @@ def _same_clusters(runs: list[Run]) -> bool:
 
 def _stacked(runs: list[Run]) -> Trace:
     return jax.tree.map(lambda *parts: np.stack(parts), *(run.trace for run in runs))
-
-
-def _rival_clusters(search: Search, draws: np.ndarray, landscape: Landscape | None) -> int:
-    """The number of clusters in a finalist as good as the answer that no draw comes near.
-
-    Within the error of the evidence, fewer clusters are preferred: a rival with more must win.
-    """
-    best, rows = search.finalists[0], search.finalists[0].rows
-    if landscape is not None and len(landscape.table) > rows:
-        landscape = search.problem.landscape()
-    rivals: list[tuple[float, int]] = []
-    visited: list[tuple[float, int]] = []
-    for chain in search.finalists:
-        if score(chain) > score(best) - 2 * RIVALRY:
-            clusters = clusters_of(chain, landscape)
-            gap = min(disagreement(clusters, draw[:rows]) for draw in draws)
-            side = rivals if gap > ANOTHER_ANSWER else visited
-            side.append((score(chain), count_clusters(clusters)))
-    # If the chains left every finalist behind, there is no evidence of theirs to compare.
-    bar, own = max(visited, default=(score(best), math.inf))
-    return next((n for value, n in rivals if value > bar + (RIVALRY if n > own else -RIVALRY)), 0)

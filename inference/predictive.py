@@ -102,8 +102,10 @@ def freeze(latent_dim: int, rng: np.random.Generator, effort: Effort = "alone") 
     A draw that is "averaged" with others needs fewer than one that answers "alone", since their
     errors are independent.
     """
-    starts, local, wide = (2, 8, 16) if effort == "quick" else (3, 16 if latent_dim < 3 else 32, 128)
-    if effort == "averaged" and latent_dim <= 4:
+    starts, local, wide = 3, 16 if latent_dim < 3 else 32, 128
+    if effort == "quick":
+        starts, local, wide = 2, 8, 16
+    elif effort == "averaged" and latent_dim <= 4:
         local //= 2
 
     def points(count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -163,7 +165,9 @@ def predictor(
         target, state, np.zeros(4, np.uint32) if seed is None else seed
     )
     if seed is not None:
-        mixture = StudentMixture(*drawn[:2], np.full_like(mixture.dof, NEARLY_NORMAL))
+        mixture = StudentMixture(
+            drawn.log_weights, drawn.components, np.full_like(mixture.dof, NEARLY_NORMAL)
+        )
     if warped is None or frozen is None or state.position.latent is None:
         return Predictor(mixture, None)
     warp, column_scale, table = warped

@@ -53,7 +53,8 @@ class Run(NamedTuple):
 
     def extended(self, later: "Run") -> "Run":
         """This run followed by `later`."""
-        joined = jax.tree.map(lambda *parts: np.concatenate(parts), self[3:], later[3:])
+        draws = ((run.clusters, run.trace) for run in (self, later))
+        joined = jax.tree.map(lambda *parts: np.concatenate(parts), *draws)
         return Run(later.chain, self.states + later.states, self.targets + later.targets, *joined)
 
 

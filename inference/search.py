@@ -237,8 +237,9 @@ def _own_dimension(chain: Chain) -> int:
 
 
 def _alike(first: Recipe, second: Recipe) -> bool:
-    same_model = first[1:] == second[1:] and first.labels.max() == second.labels.max()
-    return same_model and disagreement(first.labels, second.labels) < 0.002
+    same_start = (first.latent_dim, first.layout) == (second.latent_dim, second.layout)
+    same_count = first.labels.max() == second.labels.max()
+    return same_start and same_count and disagreement(first.labels, second.labels) < 0.002
 
 
 def _start(problem: Problem, job: tuple[Recipe, np.random.Generator]) -> Chain:

@@ -7,8 +7,8 @@ from scipy.optimize import minimize
 from sklearn.decomposition import PCA
 
 import wmm
-from tests.maps.cases import NEW, TABLE, holed
-from wmm.inference import variational
+from tests.maps.cases import NEW, TABLE, fit, holed
+from wmm.inference import gplvm_fit, variational
 from wmm.inference.ascent import Climb, ascend
 from wmm.inference.linear_fit import closed_form, em_step, leading_axes
 from wmm.inference.predictive import NEARLY_NORMAL, Predictor, StudentMixture
@@ -63,6 +63,20 @@ def test_ppca_has_the_density_of_scikit_learns(latent_dim):
     assert_allclose(model.score_samples(table + 1), peer.score_samples(table + 1), rtol=1e-9)
     covariance = model.components_.T @ model.components_ + model.noise_variance_ * np.eye(5)
     assert_allclose(covariance, peer.get_covariance(), atol=1e-9)
+
+
+def test_reheating_leaves_poor_optima_and_never_ends_in_a_worse_one(monkeypatch):
+    rng = np.random.default_rng(0)
+    sheets = np.sin(rng.normal(size=(3, 60, 2)) @ rng.normal(0, 0.7, (3, 2, 5)) + np.arange(5))
+
+    def objectives():
+        return [fit("bayesian", sheet, init="pca", max_iter=900).objective_ for sheet in sheets]
+
+    reheated = objectives()
+    monkeypatch.setattr(gplvm_fit, "REHEATS", 0)
+    gains = np.subtract(reheated, objectives())
+    assert gains.min() > -0.1
+    assert gains.max() > 1
 
 
 def test_em_never_loses_and_ends_where_a_general_optimiser_does():

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from sklearn.impute import KNNImputer
+from sklearn.metrics import adjusted_rand_score
+
+from wmm.inference import gaps
+from wmm.inference.guesses import halvings
+
+
+def sheet(rows, rng):
+    """A bent sheet in six columns, and the same with a fifth of its cells removed."""
+    table = np.sin(rng.normal(size=(rows, 2)) @ rng.normal(0, 0.7, (2, 6)) + np.arange(6))
+    return table, np.where(rng.random(table.shape) < 0.2, np.nan, table)
+
+
+@pytest.mark.parametrize("rows", [300, gaps.DONORS + 200])
+def test_gaps_are_guessed_nearer_a_bent_sheet_than_its_neighbours_mean(rows):
+    table, holed = sheet(rows, np.random.default_rng(0))
+    filled, seen = gaps.first_guess(holed), ~np.isnan(holed)
+    assert (filled == table)[seen].all()
+    ours, means = (
+        np.abs(guess - table)[-200:].mean() for guess in (filled, KNNImputer().fit_transform(holed))
+    )
+    assert ours < 0.6 * means
+
+
+def test_gaps_among_identical_or_empty_rows_get_finite_guesses():
+    holed = np.tile([1.0, 2.0, 3.0], (6, 1))
+    holed[0], holed[1, 2] = np.nan, np.nan
+    assert gaps.first_guess(holed) == pytest.approx(np.tile([1, 2, 3], (6, 1)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_stacked_sheets_are_halved_across_and_not_along(seed):
+    rng, truth = np.random.default_rng(seed), np.arange(300) % 2
+    points = rng.normal(size=(300, 3)) * [5, 3, 0.15] + np.outer(truth, [0, 0, 1])
+    (halving,) = halvings(points, 0 * truth)
+    assert halving.is_clear
+    assert adjusted_rand_score(truth, halving.labels) > 0.9
+    assert not halvings(rng.normal(size=(300, 3)), 0 * truth)[0].is_clear
