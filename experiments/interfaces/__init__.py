@@ -1,0 +1,1 @@
+"""What every method and command costs: ``python -m experiments.interfaces``."""
