@@ -12,7 +12,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
 from scipy.spatial.distance import cdist
-from scipy.special import logsumexp
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import nan_euclidean_distances
@@ -30,6 +29,7 @@ from wmm.estimators.settings import MOST_UNWARPED_COLUMNS
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.inference.gaps import first_guess
 from wmm.inference.workers import Stop, heeding, parallel, working
+from wmm.models.gtm.latent import exponentiate
 from wmm.progress import progress_bar
 
 WARPED, PLAIN = "warped mixture", "plain mixture"
@@ -78,7 +78,9 @@ class KernelDensity(BaseEstimator):
 
 def _log_kernels(squares: np.ndarray, width: float, columns: np.ndarray | int) -> np.ndarray:
     normaliser = np.log(squares.shape[1]) + 0.5 * columns * np.log(2 * np.pi * width**2)
-    return logsumexp(-0.5 * squares / width**2, axis=1) - normaliser
+    # This takes a fraction of the time of SciPy's logsumexp, and the search for a width repeats it.
+    terms, peaks = exponentiate(squares * (-0.5 / width**2))
+    return peaks + np.log(terms.sum(1)) - normaliser
 
 
 @dataclass(frozen=True, eq=False)
