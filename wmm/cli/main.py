@@ -11,7 +11,7 @@ import typer
 
 from wmm.cli import options
 from wmm.cli.catalogue import ModelName, build
-from wmm.cli.runtime import computing
+from wmm.cli.runtime import collecting_seldom, computing
 
 app = typer.Typer(
     help="Clusters of any shape, with uncertainty, a density and a map. Try `wmm demo`.",
@@ -184,7 +184,7 @@ def prior(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Draw a table from the prior, and picture it."""
-    from wmm.cli.sampling import sample_from_prior
+    from wmm.cli.drawing import sample_from_prior
 
     with computing():
         sample_from_prior(rows, columns, latent_dim, max_clusters, seed, out, overwrite)
@@ -196,7 +196,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     # Typer's own loop would print the usage with each error, and nothing for a closed pipe.
     try:
-        with command.make_context("wmm", words or ["--help"]) as context:
+        with collecting_seldom(), command.make_context("wmm", words or ["--help"]) as context:
             command.invoke(context)
         sys.stdout.flush()
     except typer.Exit as stop:

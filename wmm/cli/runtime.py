@@ -1,5 +1,6 @@
 """What a command sets up for its process, which the library must never do for a caller."""
 
+import atexit
 import gc
 import warnings
 from collections.abc import Iterator
@@ -8,6 +9,20 @@ from contextlib import ExitStack, contextmanager, suppress
 from platformdirs import user_cache_path
 
 import wmm
+
+YOUNG_OBJECTS = 100_000  # that are made between collections of garbage; Python's own is 700
+
+
+@contextmanager
+def collecting_seldom() -> Iterator[None]:
+    """Avoid searching the libraries' objects for garbage, both as they load and at exit."""
+    before = gc.get_threshold()
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 @contextmanager
