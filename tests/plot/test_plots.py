@@ -135,8 +135,10 @@ def test_coclustering_is_a_sample_in_blocks(many_columns, monkeypatch):
     assert "20 of 60 rows" in ax.get_title()
 
 
-def test_twenty_clusters_each_look_different():
-    assert len({(tuple(style.colour(at)), style.marker(at)) for at in range(20)}) == 20
+@pytest.mark.parametrize(("classes", "markers"), [(5, 2), (20, 7)])
+def test_markers_show_the_clusters_until_the_classes_need_them(classes, markers, many_columns):
+    [drawn] = plot.clusters(many_columns, blank(), np.arange(60) % classes).collections
+    assert len({path.vertices.tobytes() for path in drawn.get_paths()}) == markers
 
 
 @pytest.mark.parametrize(("columns", "latent"), [(1, 2), (3, 1)])

@@ -33,7 +33,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Opens a page. The test then fails if that complains, fetches anything or runs a cell."""
+    """Opens a page. The test fails if that complains, fetches, runs a cell or is too wide."""
     context, readers = browser.new_context(viewport={"width": 1280, "height": 1500}), []
 
     def open_page(path):
@@ -44,4 +44,5 @@ def visit(browser):
     for reader in readers:
         assert reader.complaints == [] and reader.requests == [reader.page.url]
         assert reader.page.evaluate("window.broken") is None
+        assert reader.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     context.close()

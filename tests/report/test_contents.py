@@ -8,7 +8,7 @@ from sklearn.exceptions import NotFittedError
 
 import wmm
 from tests.report.cases import IMAGE, SCRIPT, blobs, fitted, mixture
-from wmm.plot.spaces import lifted_by_mixture
+from wmm.plot.lifts import lifted_by_mixture
 from wmm.report import colours, inputs, maps, profiles, sample
 
 pytestmark = pytest.mark.xdist_group("report")

@@ -17,6 +17,7 @@ from wmm.estimators.gtm.hierarchical import HierarchicalGTM
 from wmm.estimators.maps import ProbabilisticMap
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.plot.style import lay_out
+from wmm.plot.topographies import tree_size
 
 _OF_MIXTURES = "clusters", "density", "latent", "coclustering", "traces"
 _OF_MAPS = "map", "magnification", "relevances", "curvature", "saliency", "tree", "trajectory"
@@ -31,6 +32,13 @@ def save_fit(model: Estimator, truth: pd.Series | None, folder: Path) -> None:
     for name, draw in plots.items():
         panels = {"latent": 2, "traces": 4}.get(name, 1)
         save(partial(draw, model), panels, folder / f"{name}.png")
+    if isinstance(model, HierarchicalGTM):
+        save_tree(model, folder)
+
+
+def save_tree(model: HierarchicalGTM, folder: Path) -> None:
+    """Save ``tree.png``, whose size grows with the tree."""
+    save(partial(plot.tree, model), 1, folder / "tree.png", tree_size(model))
 
 
 def _plots(model: Estimator) -> dict[str, Callable[..., Any]]:
@@ -46,17 +54,22 @@ def _plots(model: Estimator) -> dict[str, Callable[..., Any]]:
         plots["curvature"] = partial(plot.topography, background="curvature")
         if model.saliency_ is not None:
             plots["saliency"] = plot.saliency
-    if isinstance(model, HierarchicalGTM):
-        plots["tree"] = plot.tree
     if model.in_order:
         plots["trajectory"] = plot.trajectory
     return plots
 
 
-def save(draw: Callable[[Any], object], panels: int, path: Path) -> None:
+def save(
+    draw: Callable[[Any], object],
+    panels: int,
+    path: Path,
+    inches: tuple[float, float] | None = None,
+) -> None:
     """Save what `draw` puts on one panel, or on an array of them."""
     figure = Figure()
     axes = lay_out(figure, panels)
+    if inches is not None:
+        figure.set_size_inches(inches)
     draw(axes[0] if panels == 1 else axes)
     with warnings.catch_warnings():
         # A column's name may be in any script; the font's box for such a letter says enough.

@@ -1,10 +1,8 @@
 """``wmm split``: give a leaf of a saved hierarchy children at chosen points."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
-from wmm import plot
 from wmm.cli import figures
 from wmm.cli.streams import open_text, say
 from wmm.estimators.base import load
@@ -25,7 +23,7 @@ def split_model(path: Path, node: int, points: Sequence[str], out: Path, overwri
         model.split(node, places).save(draft / "model.nc")
         with open_text(draft / "tree.csv") as handle:
             write_csv(model.tree_.reset_index(), handle)
-        figures.save(partial(plot.tree, model), 1, draft / "tree.png")
+        figures.save_tree(model, draft)
     children = model.tree_[model.tree_.parent == node]
     say(
         f"Split node {node}:",

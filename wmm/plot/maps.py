@@ -13,7 +13,7 @@ from wmm.estimators.geometry import GeometryMixin
 from wmm.estimators.maps import ProbabilisticMap
 from wmm.models.geometry import volume
 from wmm.plot import style, views
-from wmm.plot.memberships import colour_by_class
+from wmm.plot.memberships import classes_of
 
 Background = Literal["auto", "uncertainty", "magnification"]
 
@@ -58,7 +58,7 @@ def embedding(
     if inducing and centres is None:
         raise ValueError(f"This {name} has no inducing points.")
     rows = model.training_.shown_rows
-    colours, keys = (style.colour(0 * rows), []) if truth is None else colour_by_class(model, truth)
+    codes, keys = (0 * rows, []) if truth is None else classes_of(model, truth)
 
     ax, points = style.panel(ax), np.column_stack([model.embedding_[rows][:, axes], rows])[:, :2]
     box = views.bounds(points)
@@ -69,8 +69,7 @@ def embedding(
         keys.append(style.key("first row", "*", "white", "0.1"))
         ax.plot(*points[rows.argmin()], "*", mfc="white", mec="0.1", markersize=13, zorder=4)
     area = style.marker_area(len(rows)) * 1.5
-    x, y = points.T
-    ax.scatter(x, y, s=area, c=colours, edgecolors="white", linewidths=area / 50, zorder=3)
+    style.scatter(ax, points, codes, s=area, edgecolors="white", linewidths=area / 50)
     if inducing and centres is not None:
         marks = np.column_stack([centres[:, axes], np.zeros(len(centres))])[:, :2]
         ax.plot(*marks.T, "^", mfc="white", mec="0.1", markersize=4, zorder=4)

@@ -4,13 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from wmm.estimators.base import Estimator
 from wmm.estimators.warped_mixture import WarpedMixture
-from wmm.plot import style, views
+from wmm.plot import numbering, style, views
 
 DOUBTFUL = 0.9  # the probability under which a row is ringed
 MOST_KEYS = 20
@@ -26,8 +25,9 @@ def clusters(model: WarpedMixture, ax: Axes | None = None, truth: ArrayLike | No
     Parameters
     ----------
     truth
-        A class for each training row, which then gives the colour; missing ones are grey. Markers
-        and numbers still show the clusters that were found.
+        A class for each training row, which then gives the colour; missing ones are grey stars.
+        Numbers still show the clusters that were found, and so do markers unless there are more
+        classes than colours.
     """
     points, names = views.of_rows(model)[:2]
     rows = model.training_.shown_rows
@@ -36,30 +36,24 @@ def clusters(model: WarpedMixture, ax: Axes | None = None, truth: ArrayLike | No
         points = np.column_stack([points, model.log_density_[rows]])
         names = [*names, "log density"]
     title = f"{model.n_clusters_} cluster{'s' * (model.n_clusters_ > 1)}"
-    if truth is None:
-        colours, keys = style.colour(labels), _cluster_keys(model)
-    else:
-        colours, keys = colour_by_class(model, truth)
+    codes, shapes, keys = labels, labels, _cluster_keys(model)
+    if truth is not None:
+        codes, keys = classes_of(model, truth)
+        if codes.max() < len(style.COLOURS):
+            shapes = np.where(codes < 0, codes, labels)
+            for key in keys[: codes.max() + 1]:
+                key.set_marker(style.marker(0))
+        else:
+            shapes = codes
         title += ", coloured by true class"
     if len(rows) < len(model.labels_):
         title += f" ({len(rows):,} of {len(model.labels_):,} rows)"
 
     ax, area = style.panel(ax), style.marker_area(len(rows))
-    colours = 1 - (1 - colours) * np.maximum(certainty, 0.3)[:, None] ** 1.5
-    for label in np.unique(labels):
-        members = labels == label
-        x, y = points[members].T
-        ax.scatter(
-            x,
-            y,
-            s=area,
-            c=colours[members],
-            marker=style.marker(label),
-            snap=False,
-            edgecolors="0.1",
-            linewidths=np.where(certainty[members] < DOUBTFUL, area / 35, 0).tolist(),
-        )
-        _number(ax, label, points[members])
+    colours = 1 - (1 - style.colour(codes)) * np.maximum(certainty, 0.3)[:, None] ** 1.5
+    rings = np.where(certainty < DOUBTFUL, area / 35, 0)
+    style.scatter(ax, points, shapes, s=area, c=colours, edgecolors="0.1", linewidths=rings)
+    numbering.write(ax, points, labels)
     if (certainty < DOUBTFUL).any():
         keys.append(style.key(f"under {DOUBTFUL:.0%} sure", "o", "white", "0.1"))
     style.legend(ax, keys)
@@ -75,11 +69,12 @@ def coclustering(model: WarpedMixture, ax: Axes | None = None) -> Axes:
     ax.figure.colorbar(image, ax=ax, label="probability of sharing a cluster")
     labels, starts, sizes = np.unique(model.labels_[rows], return_index=True, return_counts=True)
     roomy = sizes >= len(rows) / 30
+    size = "small" if roomy.sum() <= 12 else "x-small"
     for axis in ax.xaxis, ax.yaxis:
-        axis.set_ticks((starts + sizes / 2 - 0.5)[roomy], labels[roomy], fontsize="small")
+        axis.set_ticks((starts + sizes / 2 - 0.5)[roomy], labels[roomy], fontsize=size)
         axis.set_ticks(starts[1:] - 0.5, minor=True)
     ax.tick_params(which="major", length=0)
-    ax.tick_params(which="minor", length=6)
+    ax.tick_params(which="minor", length=3)
     sample = f" ({len(rows)} of {len(model.labels_):,} rows)" * (len(rows) < len(model.labels_))
     style.describe(ax, f"Co-clustering{sample}", ["rows, by cluster"] * 2)
     return ax
@@ -100,36 +95,17 @@ def _cluster_keys(model: WarpedMixture) -> list[Line2D]:
     ]
 
 
-def colour_by_class(model: Estimator, truth: ArrayLike) -> tuple[np.ndarray, list[Line2D]]:
-    """The colours of the shown rows, and their legend."""
+def classes_of(model: Estimator, truth: ArrayLike) -> tuple[np.ndarray, list[Line2D]]:
+    """The number of each shown row's class, −1 where it is missing, and their legend."""
     if np.shape(truth) != (len(model.map_),):
         raise ValueError(
             f"truth has shape {np.shape(truth)}, but {len(model.map_)} rows were fitted."
         )
     codes, classes = pd.factorize(pd.Series(truth).iloc[model.training_.shown_rows], sort=True)
     keys = [
-        style.key(f"class {style.shorten(name)}", "o", style.colour(at))
+        style.key(f"class {style.shorten(name)}", style.marker(at), style.colour(at))
         for at, name in enumerate(classes[:MOST_KEYS])
     ]
     if (codes < 0).any():
-        keys.append(style.key("no class", "o", style.GREY))
-    return np.where(codes[:, None] < 0, style.GREY, style.colour(codes)), keys
-
-
-def central_point(points: np.ndarray) -> np.ndarray:
-    """Where to write a cluster's number: at a row, since a curve's mean may lie in another one."""
-    offsets = (points - np.median(points, axis=0)) / np.ptp(views.bounds(points), axis=1)
-    return points[np.linalg.norm(offsets, axis=1).argmin()]
-
-
-def _number(ax: Axes, label: int, points: np.ndarray) -> None:
-    ax.annotate(
-        str(label),
-        tuple(central_point(points)),
-        xytext=(0, 9),
-        textcoords="offset points",
-        ha="center",
-        va="center",
-        weight="bold",
-        path_effects=[withStroke(linewidth=3, foreground="white")],
-    )
+        keys.append(style.key("no class", style.STAR, style.SLATE))
+    return codes, keys

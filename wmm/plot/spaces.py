@@ -2,10 +2,10 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.stats import multivariate_normal
 
 from wmm.estimators.warped_mixture import WarpedMixture
-from wmm.plot import style, views
+from wmm.plot import numbering, style, views
+from wmm.plot.lifts import lift, lifted
 from wmm.prior import PriorDraw
 
 GRID_LINES = 13
@@ -48,6 +48,10 @@ def latent(model: WarpedMixture, ax: style.Panels | None = None) -> np.ndarray:
         style.scatter(left, on_map.points, labels)
     observed = beside(on_map.points, in_table.points)
     style.scatter(right, observed, labels)
+    if model.n_clusters_ > len(style.COLOURS):
+        numbering.write(right, observed, labels)
+        if not is_line:
+            numbering.write(left, on_map.points, labels)
     # Far from the rows the warp is a guess, and may fling the grid a long way.
     across, up = views.bounds(observed, 0.15)
     right.set(xlim=across, ylim=up)
@@ -104,29 +108,6 @@ def _grid(embedding: np.ndarray, view: views.View) -> list[np.ndarray]:
     return np.split(lifted(np.vstack(lines), embedding, view.projection), len(lines))
 
 
-def lifted(points: np.ndarray, embedding: np.ndarray, projection: np.ndarray) -> np.ndarray:
-    """The latent points that the `embedding`'s spread makes likeliest at points of its map."""
-    covariance = np.atleast_2d(np.cov(embedding.T))
-    # The ridge keeps the lift defined when the rows lie along one line.
-    covariance += 1e-9 * (np.trace(covariance) or 1) * np.eye(len(covariance))
-    centre = embedding.mean(0)
-    return centre + (points - centre @ projection) @ _lift(covariance, projection)
-
-
-def lifted_by_mixture(
-    points: np.ndarray, gaussians: tuple[np.ndarray, ...], projection: np.ndarray
-) -> np.ndarray:
-    """The latent points that a mixture's weights, means and covariances expect at map points."""
-    expected, total = np.zeros((len(points), len(projection))), np.full(len(points), -np.inf)
-    for weight, mean, covariance in zip(*gaussians[:3], strict=True):
-        image = multivariate_normal(mean @ projection, projection.T @ covariance @ projection)
-        term = np.log(weight) + image.logpdf(points)
-        total = np.logaddexp(total, term)
-        own = mean + (points - image.mean) @ _lift(covariance, projection)
-        expected += np.exp(term - total)[:, None] * (own - expected)
-    return expected
-
-
 def _ticks(ends: np.ndarray) -> np.ndarray:
     return np.linspace(ends[0], ends[1], GRID_LINES)
 
@@ -140,11 +121,6 @@ def _outlines(model: WarpedMixture, view: views.View) -> list[tuple[np.ndarray, 
     for weight, mean, covariance, cluster in zip(*gaussians, strict=True):
         if weight >= LEAST_WEIGHT * gaussians[0].max():
             root = np.linalg.cholesky(view.projection.T @ covariance @ view.projection)
-            offsets = REACH * unit @ root.T @ _lift(covariance, view.projection)
+            offsets = REACH * unit @ root.T @ lift(covariance, view.projection)
             outlines.append((mean + offsets, cluster))
     return outlines
-
-
-def _lift(covariance: np.ndarray, projection: np.ndarray) -> np.ndarray:
-    """(PᵀΣP)⁻¹PᵀΣ, which takes an offset on the map to the latent offset expected under Σ."""
-    return np.linalg.solve(projection.T @ covariance @ projection, projection.T @ covariance)

@@ -1,6 +1,7 @@
 """What the plots share in looks: axes, colours, markers and labels."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -8,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.markers import MarkerStyle
 
 Panels = Sequence[Axes] | np.ndarray
 
@@ -18,22 +20,25 @@ COLOURS = to_rgba_array(
 )
 MARKERS = "o^sDvPX"
 GREY = np.array([0.65, 0.65, 0.65, 1])
+# The look of −1, which is no cluster or class. It is dark enough for a grey background, and has a
+# marker of its own because some readers see the pink or the green as grey.
+SLATE, STAR = np.array([0.45, 0.45, 0.45, 1]), "*"
 LONGEST_NAME = 40
 
 
 def colour(index: int | np.ndarray) -> np.ndarray:
     """The RGBA colour of a cluster, or of each in an array."""
-    return COLOURS[index % len(COLOURS)]
+    return np.where(np.expand_dims(index, -1) < 0, SLATE, COLOURS[index % len(COLOURS)])
 
 
 def marker(index: int) -> str:
     """The marker of a cluster."""
-    return MARKERS[index % len(MARKERS)]
+    return STAR if index < 0 else MARKERS[index % len(MARKERS)]
 
 
 def marker_area(count: int) -> float:
     """Smaller markers for more rows."""
-    return float(np.clip(6000 / count, 3, 26))
+    return float(np.clip(9000 / count, 3, 26))
 
 
 def lay_out(figure: Figure, count: int) -> np.ndarray:
@@ -70,15 +75,15 @@ def describe(ax: Axes, title: str, names: Sequence[str]) -> None:
     ax.set_ylabel(shorten(names[1]), parse_math=False, usetex=False)
 
 
-def scatter(ax: Axes, points: np.ndarray, labels: np.ndarray) -> None:
-    """Draw (rows, 2) points in their clusters' colours and markers."""
-    area = 0.7 * marker_area(len(points))
-    for label in np.unique(labels):
-        x, y = points[labels == label].T
-        # A small cross that is snapped to pixels vanishes.
-        ax.scatter(
-            x, y, area, color=colour(label), marker=marker(label), lw=0, zorder=3, snap=False
-        )
+def scatter(ax: Axes, points: np.ndarray, labels: np.ndarray, **look: Any) -> None:
+    """Draw (rows, 2) points in their labels' markers and, unless `look` says otherwise, colours."""
+    plain = {"s": 0.7 * marker_area(len(points) or 1), "c": colour(labels), "linewidths": 0}
+    # A small cross that is snapped to pixels vanishes.
+    dots = ax.scatter(points[:, 0], points[:, 1], **plain | look, zorder=3, snap=False)
+    present, places = np.unique(labels, return_inverse=True)
+    styles = [MarkerStyle(marker(label)) for label in present]
+    outlines = [one.get_path().transformed(one.get_transform()) for one in styles]
+    dots.set_paths(outlines if len(outlines) == 1 else [outlines[at] for at in places])
 
 
 def key(label: str, shape: str, face: np.ndarray | str, edge: str = "none") -> Line2D:

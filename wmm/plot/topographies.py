@@ -3,6 +3,7 @@
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap
@@ -17,7 +18,7 @@ from wmm.estimators.gtm.temporal import TemporalGTM
 from wmm.estimators.training import MOST_SHOWN_ROWS
 from wmm.models.gtm.sheet import lattice
 from wmm.plot import style
-from wmm.plot.memberships import colour_by_class
+from wmm.plot.memberships import classes_of
 
 CELLS = 80  # of a background, along each side
 STROKES = 16  # that show the direction of curvature, along each side
@@ -64,7 +65,7 @@ def topography(
         strokes = direction * np.minimum(size / max(high, 1e-12), 1)[:, None] / STROKES
         ends = np.stack([points - strokes, points + strokes], axis=1)
         ax.add_collection(LineCollection(list(ends), colors="0.15", linewidths=0.8))
-    _draw_rows(ax, model, node, _colours(ax, model, truth))
+    _draw_rows(ax, model, node, _codes(ax, model, truth))
     shown, rows = len(model.training_.shown_rows), len(model.map_)
     sample = f" ({shown:,} of {rows:,} rows)" * (shown == MOST_SHOWN_ROWS < rows)
     style.describe(ax, (f"Node {node}" if node else "Map") + sample, AXES)
@@ -77,27 +78,37 @@ def tree(model: HierarchicalGTM, ax: Axes | None = None, truth: ArrayLike | None
     A number on a map is where that child was placed. The maps are `ax`'s ``child_axes``.
     """
     check_is_fitted(model)
-    nodes = model.tree_.sort_values(["depth", "parent"], kind="stable")
-    lines = [
-        level.index[at : at + MOST_ACROSS]
-        for _, level in nodes.groupby("depth")
-        for at in range(0, len(level), MOST_ACROSS)
-    ]
-    across, is_own = max(map(len, lines)), ax is None
-    ax = style.panel(ax)
+    nodes, lines, is_own = model.tree_, _lines(model), ax is None
+    ax, across = style.panel(ax), max(map(len, lines))
     if is_own and isinstance(ax.figure, Figure):
-        ax.figure.set_size_inches(2.2 * across + 2, 2.3 * len(lines) + 0.4)
+        ax.figure.set_size_inches(tree_size(model))
     ax.set_axis_off()
-    colours, width, height = _colours(ax, model, truth), 1 / across, 1 / len(lines)
+    codes, width, height = _codes(ax, model, truth), 1 / across, 1 / len(lines)
     for down, line in enumerate(lines, 1):
         for along, node in enumerate(line):
             left = (along + (across - len(line)) / 2 + 0.04) * width
             panel = ax.inset_axes((left, 1 - down * height, 0.92 * width, 0.84 * height))
-            _draw_rows(panel, model, node, colours, shrink=0.5)
+            _draw_rows(panel, model, node, codes, shrink=0.5)
             origin = f"{node}, from {nodes.parent[node]}" if node else "0"
             panel.set_title(f"{origin}: {nodes.rows[node]:,.0f} rows", fontsize="small", pad=3)
             panel.set(xticks=[-1, 0, 1], yticks=[-1, 0, 1], xticklabels=[], yticklabels=[])
     return ax
+
+
+def tree_size(model: HierarchicalGTM) -> tuple[float, float]:
+    """The inches that `tree` needs."""
+    lines = _lines(model)
+    return 2.2 * max(map(len, lines)) + 2, 2.3 * len(lines) + 0.4
+
+
+def _lines(model: HierarchicalGTM) -> list[pd.Index]:
+    """The nodes that stand side by side, from the top down."""
+    nodes = model.tree_.sort_values(["depth", "parent"], kind="stable")
+    return [
+        level.index[at : at + MOST_ACROSS]
+        for _, level in nodes.groupby("depth")
+        for at in range(0, len(level), MOST_ACROSS)
+    ]
 
 
 def trajectory(
@@ -151,33 +162,39 @@ def saliency(model: GridDensity, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _colours(ax: Axes, model: GridDensity, truth: ArrayLike | None) -> np.ndarray:
-    """Those of the shown rows: by class, with a legend, or else by leaf."""
+def on_node(
+    model: HierarchicalGTM, node: int, positions: np.ndarray, table: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where some training rows lie on a node's map, NaN if too faint to draw, and its shares."""
+    shares = model.probabilities_[positions] @ model._tree.shape.lineage()[model.leaves_, node]
+    points = np.full((len(table), 2), np.nan)
+    if (drawn := shares > FAINTEST).any():
+        points[drawn] = model._placer(node).locate(model.training_.scaling.apply(table[drawn]))
+    return points, shares.clip(0, 1)
+
+
+def _codes(ax: Axes, model: GridDensity, truth: ArrayLike | None) -> np.ndarray:
+    """What gives each shown row its look: its class, with a legend, or else its leaf."""
     rows = model.training_.shown_rows
     if truth is None:
-        return style.colour(model.labels_[rows] if isinstance(model, HierarchicalGTM) else 0 * rows)
-    colours, keys = colour_by_class(model, truth)
+        return model.labels_[rows] if isinstance(model, HierarchicalGTM) else 0 * rows
+    codes, keys = classes_of(model, truth)
     style.legend(ax, keys)
-    return colours
+    return codes
 
 
 def _draw_rows(
-    ax: Axes, model: GridDensity, node: int, colours: np.ndarray, shrink: float = 0.7
+    ax: Axes, model: GridDensity, node: int, codes: np.ndarray, shrink: float = 0.7
 ) -> None:
     rows = model.training_.shown_rows
     points, shares = model.map_[rows], np.ones(len(rows))
     if isinstance(model, HierarchicalGTM):
-        points = model._placer(node).locate(
-            model.training_.scaling.apply(model.training_.shown_table)
-        )
-        shares = model.node_probabilities()[rows, node].clip(0, 1)
+        points, shares = on_node(model, node, rows, model.training_.shown_table)
         box = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "linewidth": 0.6}
+        look = {"ha": "center", "va": "center", "size": "small", "bbox": box, "zorder": 4}
         for child in model.tree_[model.tree_.parent == node].itertuples():
-            place = child.map_1, child.map_2
-            ax.annotate(str(child.Index), place, ha="center", va="center", size="small", bbox=box)
+            ax.annotate(str(child.Index), (child.map_1, child.map_2), **look)
     drawn, area = shares > FAINTEST, shrink * style.marker_area(len(rows))
-    faded = np.column_stack([colours[:, :3], shares])
-    ax.scatter(
-        points[drawn, 0], points[drawn, 1], s=area + 2, c=faded[drawn], linewidths=0, zorder=2.5
-    )
+    faded = np.column_stack([style.colour(codes)[:, :3], shares])
+    style.scatter(ax, points[drawn], codes[drawn], s=area + 2, c=faded[drawn])
     ax.set(xlim=(-EDGE, EDGE), ylim=(-EDGE, EDGE), aspect="equal")

@@ -16,7 +16,7 @@ MOST_CLASSES = 24  # beyond which whole numbers get a scale, and the rarer words
 MOST_KEYS = 56
 # Viridis, without the yellow that is lost on white.
 SCALE = hexes(colormaps["viridis"](np.linspace(0, 0.82, LEVELS)))
-[GREY] = hexes(style.GREY[None])
+[GREY] = hexes(style.SLATE[None])
 # Bokeh's name for each of the plots' markers, and a character like it.
 SHAPES = {
     "o": ("circle", "●"),
@@ -25,7 +25,8 @@ SHAPES = {
     "D": ("diamond", "◆"),
     "v": ("inverted_triangle", "▼"),
     "P": ("plus", "✚"),
-    "X": ("star", "★"),
+    "X": ("square_pin", "✖"),
+    "*": ("star", "★"),
 }
 
 
@@ -94,8 +95,8 @@ def _by_column(column: Column) -> Colouring:
 def _by_class(name: str, codes: np.ndarray, names: list[str], caption: str) -> Colouring:
     """A code of −1 is none of the classes."""
     every = range(len(names))
-    colours = [*hexes(style.colour(np.arange(len(names)))), GREY]
-    markers, signs = zip(*(SHAPES[style.marker(at)] for at in (*every, 0)), strict=True)
+    colours = hexes(style.colour(np.array([*every, -1])))
+    markers, signs = zip(*(SHAPES[style.marker(at)] for at in (*every, -1)), strict=True)
     keys = [(colours[at], signs[at], names[at]) for at in every[:MOST_KEYS]]
     if (codes < 0).any():
         keys.append((GREY, signs[-1], "other or empty"))
@@ -109,8 +110,8 @@ def _by_size(
 ) -> Colouring:
     """Without `ends`, the scale leaves out the extremes, which would flatten the rest."""
     low, high = ends or ends_of(numbers)
-    caption += "; grey if empty" * bool(np.isnan(numbers).any())
-    looks = [*SCALE, GREY], ["circle"] * (LEVELS + 1)
+    caption += "; a grey star if empty" * bool(np.isnan(numbers).any())
+    looks = [*SCALE, GREY], ["circle"] * LEVELS + [SHAPES[style.STAR][0]]
     legend = ramp(SCALE, ticks(low, high), caption)
     return Colouring(name, levels(numbers, low, high), *looks, legend)
 

@@ -11,6 +11,7 @@ from bokeh.plotting import figure
 
 from wmm.estimators.gtm.hierarchical import HierarchicalGTM
 from wmm.plot import style
+from wmm.report.colours import SHAPES
 from wmm.report.parts import INK, chart, hexes, note, script
 
 BADGE = 24  # pixels across
@@ -19,18 +20,18 @@ MOST_ABREAST = 40  # leaves, beyond which every other one is lowered to make roo
 
 
 def tree(model: HierarchicalGTM, which: Select) -> figure:
-    """The tree, whose nodes open their maps. A leaf is ringed in its cluster's colour."""
+    """The tree, whose nodes open their maps. Under a leaf are its cluster's marker and number."""
     nodes, leaves = model.tree_, _leaves_under(model, 0)
     lineage = model._tree.shape.lineage()[leaves]
     x, y = np.arange(len(leaves)) @ lineage / lineage.sum(0), -nodes.depth.to_numpy(float)
     if len(leaves) > MOST_ABREAST:
-        y[leaves[1::2]] -= 0.5
+        y[leaves[1::2]] -= 1
     plot = chart(
         name="tree",
-        title="Click a node to open its map",
-        height=int(LEVEL * (1 - y.min())) + 30,
+        title="Click a node to open its map. Under each leaf is its cluster.",
+        height=int(LEVEL * (1.3 - y.min())) + 30,
         x_range=Range1d(-1, len(leaves)),
-        y_range=Range1d(y.min() - 0.5, 0.5),
+        y_range=Range1d(y.min() - 0.8, 0.5),
         outline_line_color=None,
     )
     plot.axis.visible = False
@@ -38,10 +39,19 @@ def tree(model: HierarchicalGTM, which: Select) -> figure:
     plot.segment(x[parents], y[parents], x[1:], y[1:], line_color="#999999")
     here = ColumnDataSource({"x": x[:1], "y": y[:1]})
     plot.scatter("x", "y", source=here, size=BADGE + 14, color=INK)
-    rings = np.where(nodes.cluster < 0, "#999999", hexes(style.colour(nodes.cluster.to_numpy())))
+    rings = hexes(style.colour(nodes.cluster.to_numpy()))
     numbers = list(map(str, nodes.index))
-    source = ColumnDataSource({"x": x, "y": y, "number": numbers, "ring": rings.tolist()})
+    source = ColumnDataSource({"x": x, "y": y, "number": numbers, "ring": rings})
     _badges(plot, source, which, line_color="ring", line_width=3)
+    clusters = nodes.cluster.to_numpy()[leaves]
+    plot.text(
+        x[leaves],
+        y[leaves] - 0.55,
+        [f"{SHAPES[style.marker(cluster)][1]}{cluster}" for cluster in clusters],
+        anchor="center",
+        text_color=hexes(style.colour(clusters)),
+        text_font_size="11px",
+    )
     which.js_on_change("value", script("mark_node", which=which, nodes=source, here=here))
     return plot
 

@@ -94,6 +94,12 @@ def _parallel(model: Estimator, sample: Sample, source: ColumnDataSource, view: 
         )
     axes = list(range(len(places)))
     plot.segment(axes, 0, axes, 1, line_color=INK)
+    # Colours repeat, so the lines have the map's markers too.
+    look = {"marker": "marker", "fill_color": "colour", "line_color": None, "size": 6}
+    for axis in axes:
+        plot.scatter(axis, f"height_{axis}", source=source, view=view, **look).update(
+            selection_glyph=None, nonselection_glyph=None
+        )
     plot.text(*zip(*ends, strict=True), anchor="center", text_font_size="11px", text_color=INK)
     wrapper = TextWrapper(letters, max_lines=3, placeholder="…")
     names = [PlainText(wrapper.fill(sample.fitted[at].name)) for at in places]

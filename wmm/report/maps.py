@@ -17,10 +17,9 @@ from wmm.estimators.gtm.hierarchical import HierarchicalGTM
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.inference.generation import in_batches
 from wmm.models.geometry import volume
-from wmm.plot import views
-from wmm.plot.memberships import central_point
-from wmm.plot.spaces import lifted, lifted_by_mixture
-from wmm.plot.topographies import AXES, EDGE, FAINTEST, SHADES
+from wmm.plot import numbering, views
+from wmm.plot.lifts import lifted, lifted_by_mixture
+from wmm.plot.topographies import AXES, EDGE, SHADES, on_node
 from wmm.report import colours
 from wmm.report.parts import hexes
 from wmm.report.sample import Sample
@@ -28,7 +27,6 @@ from wmm.report.sample import Sample
 MOST_SIDE, LEAST_SIDE = 64, 4  # grid points
 FINE_SIDE, LINE_POINTS = 200, 512
 MOST_TABULATED = 400_000  # numbers, over all the maps
-MOST_NUMBERED = 56  # clusters
 STEPS = 2**16 - 1  # in which a generated column's range is stored
 GREYS = hexes(SHADES(np.linspace(0, 0.65, colours.LEVELS)))
 
@@ -95,12 +93,10 @@ def maps_of(model: Estimator, sample: Sample) -> list[Map]:
 
 def _of_tree(model: HierarchicalGTM, sample: Sample) -> list[Map]:
     tree, maps = model.tree_, []
-    grid, rows = _square(_side(sample, len(tree))), model.training_.scaling.apply(sample.values)
-    under = model.probabilities_[sample.positions] @ model._tree.shape.lineage()[model.leaves_]
+    grid = _square(_side(sample, len(tree)))
     for node in tree.itertuples():
-        shares, points = under[:, node.Index], np.full((len(rows), 2), np.nan)
-        if (drawn := shares > FAINTEST).any():
-            points[drawn] = model._placer(node.Index).locate(rows[drawn])
+        points, shares = on_node(model, node.Index, sample.positions, sample.values)
+        drawn = np.isfinite(points[:, 0])
         backgrounds, generated = _of_node(model, node.Index, grid, sample)
         backgrounds.append(_crowding(points[drawn], grid, shares[drawn]))
         children = tree[tree.parent == node.Index]
@@ -211,10 +207,7 @@ def _cluster_marks(model: Estimator, sample: Sample, points: np.ndarray) -> dict
     if not isinstance(model, WarpedMixture):
         return _marks([], np.zeros((0, 2)))
     labels = np.where(np.isfinite(points).all(1), model.labels_[sample.positions], -1)
-    present = np.intersect1d(labels, range(MOST_NUMBERED))
-    return _marks(
-        present, np.reshape([central_point(points[labels == k]) for k in present], (-1, 2))
-    )
+    return _marks(*numbering.places(points, labels))
 
 
 def _marks(numbers: Any, places: np.ndarray) -> dict[str, list]:
