@@ -1,6 +1,7 @@
 """Which noise each of the user's columns has, and how its cells become numbers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,10 @@ from pandas.api import types
 
 from wmm.estimators import checks
 from wmm.io.cells import is_empty, to_number
+from wmm.wording import listed
 
 KINDS = ("gaussian", "bernoulli", "categorical", "poisson")
+NOISE_OF_TYPE = {"b": "bernoulli", "u": "poisson"}  # by NumPy's letter for a kind of type
 MOST_LEVELS = 100
 
 Noise = str | Mapping[str | int, str]
@@ -57,12 +60,10 @@ def as_numbers(X: ArrayLike, coding: Coding | None) -> ArrayLike:
 
 def settle(table: np.ndarray, names: list[str], noise: Noise, typed: Coding | None) -> Coding:
     """The whole coding, once the table is numbers."""
-    blank: list = [None] * len(names)
-    kinds, labels, declared = typed or (
-        [k or "gaussian" for k in _asked(noise, names)],
-        blank,
-        blank,
-    )
+    if typed is None:
+        kinds = [kind or "gaussian" for kind in _asked(noise, names)]
+        typed = Coding(kinds, [None] * len(names), [None] * len(names))
+    kinds, labels, declared = typed
     levels: list[list[float] | None] = []
     for name, kind, column, known in zip(names, kinds, table.T, declared, strict=True):
         if kind == "categorical":
@@ -84,7 +85,10 @@ def check_cells(table: np.ndarray, names: list[str], coding: Coding) -> None:
         if levels is None:
             is_right, wanted = (column >= 0) & (column == column.round()), "a count"
         else:
-            is_right, wanted = np.isin(column, levels), _one_of([f"{level:g}" for level in levels])
+            is_right, wanted = (
+                np.isin(column, levels),
+                "one of " + listed(map("{:g}".format, levels)),
+            )
         if (wrong := np.flatnonzero(~is_right & ~np.isnan(column))).size:
             raise ValueError(
                 f"Row {wrong[0]} of column {name} is {column[wrong[0]]:g}, but {kind} noise "
@@ -109,11 +113,7 @@ def _read_type(
     if cells.dtype.kind in "mM":
         raise ValueError(f"Column {cells.name} holds dates or times: leave it out.")
     if not _is_wordy(cells):
-        return (
-            asked or {"b": "bernoulli", "u": "poisson"}.get(cells.dtype.kind, "gaussian"),
-            None,
-            None,
-        )
+        return asked or NOISE_OF_TYPE.get(cells.dtype.kind, "gaussian"), None, None
     if isinstance(cells.dtype, pd.CategoricalDtype):
         categories = cells.cat.categories
         if categories.dtype.kind in "iuf":
@@ -140,15 +140,17 @@ def _read_type(
 
 
 def _numbers(cells: pd.Series, labels: list[str] | None) -> np.ndarray:
-    codes, words = pd.factorize(cells)
+    codes, distinct = pd.factorize(cells)
     values = []
-    for code, word in enumerate(f"{w:.15g}" if isinstance(w, float) else str(w) for w in words):
+    for code, cell in enumerate(distinct):
+        word = f"{cell:.15g}" if isinstance(cell, float) else str(cell)
         if labels is None:
-            value = to_number(word, ".")
+            # One gap is enough to turn a column of booleans into one of objects.
+            value = float(cell) if isinstance(cell, Real | np.bool_) else to_number(word, ".")
         else:
             value = labels.index(word) if word in labels else None
         if value is None and not is_empty(word):
-            wanted = "a number" if labels is None else _one_of(labels)
+            wanted = "a number" if labels is None else f"one of {listed(labels)}"
             raise ValueError(
                 f"Row {(codes == code).argmax()} of column {cells.name} is {word[:40]!r}, which is "
                 f"not {wanted}."
@@ -156,7 +158,3 @@ def _numbers(cells: pd.Series, labels: list[str] | None) -> np.ndarray:
         values.append(np.nan if value is None else value)
     # A missing cell has the code −1.
     return np.array([*values, np.nan], float)[codes]
-
-
-def _one_of(levels: Sequence[str], most: int = 12) -> str:
-    return f"one of {', '.join(levels[:most])}{', …' * (len(levels) > most)}"
