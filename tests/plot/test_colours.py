@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import cdist, pdist
 
 import wmm
 from tests.plot.vision import VISIONS, oklab
 from wmm.plot import numbering, style
-from wmm.report import colours, profiles
+from wmm.report import colours, maps, profiles
 
 CLEAR = 7  # a distance in `oklab`
 
@@ -22,6 +22,12 @@ def test_any_two_looks_differ_clearly_in_colour_or_else_in_marker(vision):
     drawn = [style.marker(label) for label in labels]
     for markers in drawn, *zip(*(colours.SHAPES[marker] for marker in drawn), strict=True):
         assert pdist(np.unique(markers, return_inverse=True)[1][:, None])[is_alike].all()
+
+
+@pytest.mark.parametrize("vision", VISIONS)
+def test_every_colour_shows_against_every_background(vision):
+    rows, grounds = style.colour(np.arange(-1, len(style.COLOURS))), to_rgba_array(maps.GREYS)
+    assert cdist(oklab(rows, vision), oklab(grounds, vision)).min() > CLEAR
 
 
 @pytest.mark.parametrize("vision", VISIONS)

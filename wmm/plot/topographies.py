@@ -28,8 +28,8 @@ FAINTEST = 0.02  # the responsibility below which a row is not drawn
 MOST_ACROSS = 6  # maps in one line of a tree
 MOST_BARS = 40
 MOST_STEPS = 500
-# Light enough throughout for coloured rows to show against it.
-SHADES = LinearSegmentedColormap.from_list("shades", ["white", "0.55"])
+# Light enough throughout for every colour to show against it, even to one who sees that as grey.
+SHADES = LinearSegmentedColormap.from_list("shades", ["white", "0.71"])
 
 
 def topography(

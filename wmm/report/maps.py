@@ -28,7 +28,7 @@ MOST_SIDE, LEAST_SIDE = 64, 4  # grid points
 FINE_SIDE, LINE_POINTS = 200, 512
 MOST_TABULATED = 400_000  # numbers, over all the maps
 STEPS = 2**16 - 1  # in which a generated column's range is stored
-GREYS = hexes(SHADES(np.linspace(0, 0.65, colours.LEVELS)))
+GREYS = hexes(SHADES(np.linspace(0, 1, colours.LEVELS)))
 
 Tabulated = tuple[list[dict[str, Any]], dict[str, Any] | None]  # backgrounds, and generated rows
 
