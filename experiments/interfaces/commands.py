@@ -16,12 +16,11 @@ from experiments.interfaces.costs import Cost, cold_and_warm, watching
 from experiments.interfaces.inputs import Size, fit, tables_of
 from experiments.runner import Row
 
-# The library's part times whole fits. Here only the demo has one, to keep the run short.
-BRIEFLY = "--warp gp --latent-dim 1 --warmup 20 --draws 20"
+# Only the demo fits a warp, to keep the run short. The estimators' own fits are timed apart.
 COMMANDS = {
     "help": "--help",
     "demo": "demo {out}",
-    "fit": "fit {table} {out} " + BRIEFLY,
+    "fit": "fit {table} {out} --warp none --warmup 20 --draws 20",
     "compare": "compare {table} --model ppca",
     "predict": "predict {WarpedMixture} {table} {out}",
     "impute": "impute {WarpedMixture} {gappy} {out}",
