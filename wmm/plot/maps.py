@@ -105,8 +105,7 @@ def _chosen_axes(model: Estimator, dims: tuple[int, int] | None) -> list[int]:
 
 def _shade(ax: Axes, model: Estimator, axes: list[int], box: np.ndarray, quantity: str) -> None:
     assert isinstance(model, GeometryMixin)
-    edges = np.linspace(box[:, 0], box[:, 1], CELLS + 1)
-    grid = np.stack(np.meshgrid(*((edges[1:] + edges[:-1]) / 2).T), -1).reshape(-1, 2)
+    grid = views.Grid(box, (CELLS, CELLS)).points()
     points = np.tile(model.embedding_.mean(0), (len(grid), 1))
     points[:, axes] = grid[:, : len(axes)]
     if quantity == "uncertainty":

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from wmm.estimators.base import Estimator
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.plot import numbering, style, views
+from wmm.summary import counted
 
 DOUBTFUL = 0.9  # the probability under which a row is ringed
 MOST_KEYS = 20
@@ -35,7 +36,7 @@ def clusters(model: WarpedMixture, ax: Axes | None = None, truth: ArrayLike | No
     if points.shape[1] == 1:
         points = np.column_stack([points, model.log_density_[rows]])
         names = [*names, "log density"]
-    title = f"{model.n_clusters_} cluster{'s' * (model.n_clusters_ > 1)}"
+    title = counted(model.n_clusters_, "cluster")
     codes, shapes, keys = labels, labels, _cluster_keys(model)
     if truth is not None:
         codes, keys = classes_of(model, truth)
@@ -88,9 +89,9 @@ def matrix_rows(model: WarpedMixture) -> np.ndarray:
 
 
 def _cluster_keys(model: WarpedMixture) -> list[Line2D]:
-    sizes = np.bincount(model.labels_)[:MOST_KEYS]
+    sizes = np.bincount(model.labels_)[:MOST_KEYS].tolist()
     return [
-        style.key(f"{at}: {size:,} row{'s' * int(size != 1)}", style.marker(at), style.colour(at))
+        style.key(f"{at}: {counted(size, 'row')}", style.marker(at), style.colour(at))
         for at, size in enumerate(sizes)
     ]
 

@@ -7,6 +7,7 @@ from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.plot import numbering, style, views
 from wmm.plot.lifts import lift, lifted
 from wmm.prior import PriorDraw
+from wmm.summary import counted
 
 GRID_LINES = 13
 STEPS = 120  # along each line that is warped
@@ -55,7 +56,7 @@ def latent(model: WarpedMixture, ax: style.Panels | None = None) -> np.ndarray:
     # Far from the rows the warp is a guess, and may fling the grid a long way.
     across, up = views.bounds(observed, 0.15)
     right.set(xlim=across, ylim=up)
-    size = f"{model.latent_dim_} dimension{'s' * (not is_line)}"
+    size = counted(model.latent_dim_, "dimension")
     style.describe(left, f"Latent space ({size})", [*on_map.names, "density"])
     title = "Observed space" + " (no warp)" * (model.warp_ == "none")
     style.describe(right, title, [*in_table.names, *on_map.names])

@@ -77,7 +77,8 @@ def describe(ax: Axes, title: str, names: Sequence[str]) -> None:
 
 def scatter(ax: Axes, points: np.ndarray, labels: np.ndarray, **look: Any) -> None:
     """Draw (rows, 2) points in their labels' markers and, unless `look` says otherwise, colours."""
-    plain = {"s": 0.7 * marker_area(len(points) or 1), "c": colour(labels), "linewidths": 0}
+    area = 0.7 * marker_area(len(points) or 1)
+    plain: dict[str, Any] = {"s": area, "c": colour(labels), "linewidths": 0}
     # A small cross that is snapped to pixels vanishes.
     dots = ax.scatter(points[:, 0], points[:, 1], **plain | look, zorder=3, snap=False)
     present, places = np.unique(labels, return_inverse=True)

@@ -191,9 +191,9 @@ def _draw_rows(
     if isinstance(model, HierarchicalGTM):
         points, shares = on_node(model, node, rows, model.training_.shown_table)
         box = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "linewidth": 0.6}
-        look = {"ha": "center", "va": "center", "size": "small", "bbox": box, "zorder": 4}
         for child in model.tree_[model.tree_.parent == node].itertuples():
-            ax.annotate(str(child.Index), (child.map_1, child.map_2), **look)
+            place, number = (child.map_1, child.map_2), str(child.Index)
+            ax.annotate(number, place, ha="center", va="center", size="small", bbox=box, zorder=4)
     drawn, area = shares > FAINTEST, shrink * style.marker_area(len(rows))
     faded = np.column_stack([style.colour(codes)[:, :3], shares])
     style.scatter(ax, points[drawn], codes[drawn], s=area + 2, c=faded[drawn])

@@ -25,6 +25,21 @@ class View(NamedTuple):
         return (rows - self.origin) @ self.projection
 
 
+class Grid(NamedTuple):
+    """The centres of equal cells that fill a box."""
+
+    box: np.ndarray  # (2, 2): the ends of each axis
+    shape: tuple[int, int]  # up, across
+
+    def points(self) -> np.ndarray:
+        """(cells, 2), along the bottom first."""
+        ticks = [
+            low + (np.arange(count) + 0.5) * (high - low) / count
+            for (low, high), count in zip(self.box, self.shape[::-1], strict=True)
+        ]
+        return np.stack(np.meshgrid(*ticks), -1).reshape(-1, 2)
+
+
 def shows_columns(model: WarpedMixture) -> bool:
     """Whether few enough columns were fitted to draw them as they are."""
     check_is_fitted(model)

@@ -12,7 +12,7 @@ from bokeh.plotting import figure
 from wmm.estimators.gtm.hierarchical import HierarchicalGTM
 from wmm.plot import style
 from wmm.report.colours import SHAPES
-from wmm.report.parts import INK, chart, hexes, note, script
+from wmm.report.parts import INK, chart, hexes, ignore_selection, note, script
 
 BADGE = 24  # pixels across
 LEVEL = 52  # pixels from a node down to its children
@@ -97,8 +97,7 @@ def _badges(plot: figure, source: ColumnDataSource, which: Select, **ring: str |
     """Numbered discs, each of which opens that node."""
     discs = plot.scatter("x", "y", source=source, size=BADGE, fill_color="white", **ring)
     numbers = plot.text("x", "y", "number", source=source, anchor="center", text_font_size="12px")
-    for drawn in discs, numbers:
-        drawn.update(selection_glyph=None, nonselection_glyph=None)
+    ignore_selection(discs, numbers)
     opener = script("open_node", which=which)
     plot.add_tools(TapTool(renderers=[discs], behavior="inspect", callback=opener, visible=False))
 

@@ -22,7 +22,7 @@ from bokeh.plotting import figure
 
 from wmm.estimators.base import Estimator
 from wmm.plot.style import shorten
-from wmm.report.parts import INK, chart, note, script, spell
+from wmm.report.parts import INK, chart, ignore_selection, note, script, spell
 from wmm.report.sample import Column, Sample
 
 MOST_AXES = 10
@@ -88,18 +88,15 @@ def _parallel(model: Estimator, sample: Sample, source: ColumnDataSource, view: 
     spans: list[tuple[float, str, float, str]] = [
         (axis, f"height_{axis}", axis + 1, f"height_{axis + 1}") for axis in range(len(places) - 1)
     ]
+    rows = {"source": source, "view": view}
     for span in spans or [(-0.1, "height_0", 0.1, "height_0")]:
-        plot.segment(*span, source=source, view=view, line_color="colour", line_alpha=0.5).update(
-            selection_glyph=None, nonselection_glyph=None
-        )
+        ignore_selection(plot.segment(*span, **rows, line_color="colour", line_alpha=0.5))
     axes = list(range(len(places)))
     plot.segment(axes, 0, axes, 1, line_color=INK)
     # Colours repeat, so the lines have the map's markers too.
     look = {"marker": "marker", "fill_color": "colour", "line_color": None, "size": 6}
     for axis in axes:
-        plot.scatter(axis, f"height_{axis}", source=source, view=view, **look).update(
-            selection_glyph=None, nonselection_glyph=None
-        )
+        ignore_selection(plot.scatter(axis, f"height_{axis}", **rows, **look))
     plot.text(*zip(*ends, strict=True), anchor="center", text_font_size="11px", text_color=INK)
     wrapper = TextWrapper(letters, max_lines=3, placeholder="…")
     names = [PlainText(wrapper.fill(sample.fitted[at].name)) for at in places]

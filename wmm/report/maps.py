@@ -20,6 +20,7 @@ from wmm.models.geometry import volume
 from wmm.plot import numbering, views
 from wmm.plot.lifts import lifted, lifted_by_mixture
 from wmm.plot.topographies import AXES, EDGE, SHADES, on_node
+from wmm.plot.views import Grid
 from wmm.report import colours
 from wmm.report.parts import hexes
 from wmm.report.sample import Sample
@@ -31,21 +32,6 @@ STEPS = 2**16 - 1  # in which a generated column's range is stored
 GREYS = hexes(SHADES(np.linspace(0, 1, colours.LEVELS)))
 
 Tabulated = tuple[list[dict[str, Any]], dict[str, Any] | None]  # backgrounds, and generated rows
-
-
-class Grid(NamedTuple):
-    """The centres of equal cells that fill a box."""
-
-    box: np.ndarray  # (2, 2): the ends of each axis
-    shape: tuple[int, int]  # up, across
-
-    def points(self) -> np.ndarray:
-        """(cells, 2), along the bottom first."""
-        ticks = [
-            low + (np.arange(count) + 0.5) * (high - low) / count
-            for (low, high), count in zip(self.box, self.shape[::-1], strict=True)
-        ]
-        return np.stack(np.meshgrid(*ticks), -1).reshape(-1, 2)
 
 
 class Map(NamedTuple):

@@ -5,7 +5,7 @@ from importlib.resources import files
 from typing import Any
 
 import numpy as np
-from bokeh.models import CustomJS, Div
+from bokeh.models import CustomJS, Div, GlyphRenderer
 from bokeh.plotting import figure
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from matplotlib.colors import to_hex
@@ -48,6 +48,12 @@ def chart(**settings: Any) -> figure:
     plot.grid.visible = False
     plot.axis.axis_label_text_font_style, plot.axis.minor_tick_line_color = "normal", None
     return plot
+
+
+def ignore_selection(*drawn: GlyphRenderer) -> None:
+    """Keep these looking the same whatever is selected."""
+    for renderer in drawn:
+        renderer.update(selection_glyph=None, nonselection_glyph=None)
 
 
 def hexes(colours: np.ndarray) -> list[str]:
