@@ -45,6 +45,15 @@ class Model(NamedTuple):
         """How many numbers are free in the maps. It falls when something is pruned."""
         return sum(one.parameter_count() for one in self.maps)
 
+    def noise_level(self) -> float:
+        """The geometric mean of a row's `Map.variances`, or one if there are none."""
+        logs = [np.log(one.variances()) for one in self.maps]
+        return float(np.exp(self.prior.proportions @ [x.sum() / max(len(x), 1) for x in logs]))
+
+    def widened(self, factor: float) -> "Model":
+        """The model with every map `Map.widened`."""
+        return self._replace(maps=tuple(one.widened(factor) for one in self.maps))
+
 
 class Tally(NamedTuple):
     """The result of an E step."""

@@ -30,7 +30,11 @@ def with_found_blocks(
 
 
 def refit(model: em.Model, blank: Map, effort: em.Effort, workers: Workers, rows: Rows) -> em.Model:
-    """A fit from a new start, since a sheet keeps the folds that its rows helped it to find."""
+    """A fit from a new start, since a sheet keeps the folds that its rows helped it to find.
+
+    It takes the noise level of the `model` that it stands for, which EM does not have the last
+    word on: see `held_out.calibrated`.
+    """
     if workers.spent() >= em.FITTING_TIME:
         return one_more_step(model, workers, rows)
     if len(model.maps) == 1:
@@ -39,8 +43,10 @@ def refit(model: em.Model, blank: Map, effort: em.Effort, workers: Workers, rows
         labels = atlas.Atlas(model).answer(rows.table).probabilities.argmax(1)
         first = start.first_mixture(blank, model.sheet, rows, labels)
         again = em.fit(first, rows, effort, workers)[0]
-    # A refit that ran out of time is far worse than the model that it stands for.
-    return again if workers.spent() < em.FITTING_TIME else one_more_step(model, workers, rows)
+    if workers.spent() >= em.FITTING_TIME:
+        # A refit that ran out of time is far worse than the model that it stands for.
+        return one_more_step(model, workers, rows)
+    return again.widened(model.noise_level() / again.noise_level())
 
 
 def one_more_step(model: em.Model, workers: Workers, rows: Rows) -> em.Model:

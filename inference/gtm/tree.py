@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from wmm.inference.gtm import atlas, em, start
+from wmm.inference.gtm import atlas, em, held_out, start
 from wmm.inference.workers import Workers
 from wmm.models.gtm.latent import Independent, Rows, message_length
 from wmm.models.gtm.maps import Map
@@ -97,6 +97,8 @@ class Grower(NamedTuple):
             )
         first = start.first_mixture(self.blank, tree.sheet, rows, nearest)
         children, history = em.fit(first, rows, self.effort, self.workers)
+        if history.converged:
+            children = held_out.calibrated(children, self.blank, rows, self.effort, self.workers)
         return tree.with_children(leaf, children, points), history
 
     def grow(
@@ -117,6 +119,14 @@ class Grower(NamedTuple):
             if len(tree.maps) == before:
                 break
         return tree, histories
+
+    def calibrated(self, tree: Tree) -> Tree:
+        """The grown tree with `held_out.calibrated` leaves. Message lengths are for EM's own."""
+        leaves, rows = tree.shape.leaves, atlas.unordered(self.table)
+        mixture = tree.mixture(leaves).model
+        wider = held_out.calibrated(mixture, self.blank, rows, self.effort, self.workers)
+        changed = dict(zip(leaves, wider.maps, strict=True))
+        return tree._replace(maps=tuple(changed.get(at, one) for at, one in enumerate(tree.maps)))
 
     def _briefest(
         self, sheet: Sheet, parent: Map, rows: Rows, most: int, rng: np.random.Generator

@@ -85,6 +85,23 @@ class Map(NamedTuple):
         """How many numbers are free."""
         return sum(part.parameter_count() for part in self.parts)
 
+    def variances(self) -> np.ndarray:
+        """Those of the Gaussian noise along its own axes, in the columns that follow the map."""
+        if self.blocks:
+            return np.linalg.eigvalsh(self.blocks.covariance)
+        if self.salient:
+            return self.salient.variance[self.salient.saliency > 0]
+        return self.gaussian.variance if self.gaussian else np.zeros(0)
+
+    def widened(self, factor: float) -> "Map":
+        """The same sheet, with the variance of its Gaussian noise multiplied by `factor`."""
+        gaussian, blocks, salient = self.gaussian, self.blocks, self.salient
+        return self._replace(
+            gaussian=gaussian and gaussian._replace(variance=factor * gaussian.variance),
+            blocks=blocks and blocks._replace(covariance=factor * blocks.covariance),
+            salient=salient and salient._replace(variance=factor * salient.variance),
+        )
+
     def expected(self, features: np.ndarray, shares: np.ndarray | None = None) -> np.ndarray:
         """The expected rows at points with (n, basis) features, or for (m, n) mixtures of them."""
         cells = []

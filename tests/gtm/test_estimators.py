@@ -120,6 +120,26 @@ def test_held_out_densities_are_like_those_of_new_rows_and_repeats_share_theirs(
     assert held_out[7] == held_out[100] == held_out[101] < model.log_density_[7]
 
 
+def two_blobs(rows, rng):
+    return rng.normal(0, 0.25, (rows, 2)) + rng.integers(2, size=(rows, 1)) * 2
+
+
+@pytest.mark.parametrize("kind", [GTM, HierarchicalGTM])
+def test_a_small_table_gets_a_noise_as_wide_as_new_rows_need(kind):
+    table, new = np.split(two_blobs(2200, np.random.default_rng(0)), [200])
+    model = kind(random_state=0).fit(table)
+    truth = -np.log(2 * 2 * np.pi * np.e * 0.25**2)
+    assert model.score(new) > truth - 0.25
+    assert model.held_out_log_density_.mean() == pytest.approx(model.score(new), abs=0.2)
+    other = kind(random_state=1).fit(table[::-1] * [1e3, 1e-3])
+    assert other.score(new * [1e3, 1e-3]) == pytest.approx(model.score(new), abs=1e-6)
+
+
+def test_a_table_with_ample_rows_is_fitted_only_once(monkeypatch):
+    monkeypatch.delattr(fitting, "refit")
+    assert GTM(**SETTLED).fit(two_blobs(600, np.random.default_rng(0))).converged_
+
+
 def test_types_choose_the_noise_and_words_come_back():
     frame = MIXED.assign(kind_0=MIXED.kind_0.astype(str), flag_0=MIXED.flag_0.astype("boolean"))
     frame.loc[:39, "kind_0"], frame.loc[:9, "flag_0"] = "?", pd.NA
@@ -149,7 +169,7 @@ def test_words_that_pandas_read_as_numbers_are_not_taken_for_codes():
 def test_one_flag_does_not_blur_the_other_columns():
     table = np.column_stack([SHEET, SHEET[:, 0] > np.median(SHEET[:, 0])])
     model = GTM(**FINER).fit(table)
-    assert model._maps[0].parts[0].variance.max() < 1 / 3 / 5
+    assert model._maps[0].parts[0].variance.max() < 1 / 3 / 3
 
 
 def test_a_tree_that_had_no_time_to_grow_has_not_converged(monkeypatch):

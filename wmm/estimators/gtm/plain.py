@@ -8,7 +8,7 @@ from wmm.estimators.gtm.base import Core, GridDensity
 from wmm.estimators.gtm.design import Sizes
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training, answer_rows
-from wmm.inference.gtm import atlas
+from wmm.inference.gtm import atlas, held_out
 from wmm.inference.workers import Workers
 
 
@@ -20,6 +20,9 @@ class Fitted(NamedTuple):
 
 class GTM(GridDensity):
     """A map and a density: a square grid of latent points, bent through the table by EM.
+
+    Where rows are few for the sheet's size, the noise of a converged fit is then widened until
+    held-out rows are likeliest.
 
     Parameters
     ----------
@@ -70,7 +73,7 @@ class GTM(GridDensity):
         The probability that each column follows the map, or None without `saliency`.
     objective_, pruned_ : (steps,)
         The penalised log likelihood of a standardised row, and whether something had just been
-        pruned, which alone can lower it.
+        pruned, which alone can lower it. It is EM's, from before any widening.
     n_iter_, converged_, notes_
         How EM ended, and sentences on columns and rows that were not fitted.
     """
@@ -83,6 +86,8 @@ class GTM(GridDensity):
     ) -> tuple[Fitted, Training]:
         rows = atlas.unordered(prepared.table)
         model, history, blank = self._first_fit(prepared, rows, workers)
+        if history.converged:
+            model = held_out.calibrated(model, blank, rows, self._effort(), workers)
         answer = answer_rows(atlas.Atlas(model), prepared.scaling, prepared.original, workers)
         fitted = Fitted(self._core(model.sheet, model.maps, blank, history))
         return fitted, self._training(prepared, answer, model, rows, workers)

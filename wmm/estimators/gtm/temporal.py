@@ -12,7 +12,7 @@ from wmm.estimators.preparation import Prepared, prepare_in_order, wild_rows
 from wmm.estimators.scaling import Scaling
 from wmm.estimators.training import Training, in_users_units
 from wmm.inference.answers import Answer
-from wmm.inference.gtm import timeline
+from wmm.inference.gtm import held_out, timeline
 from wmm.inference.workers import Workers
 from wmm.models.gtm.latent import Rows
 from wmm.models.gtm.markov import Chain
@@ -69,6 +69,8 @@ class TemporalGTM(GridDensity):
         starts = _starts(len(prepared.table), lengths)
         rows = Rows(prepared.table, np.ones(len(starts)), starts)
         model, history, blank = self._first_fit(prepared, rows, workers)
+        if history.converged:
+            model = held_out.calibrated(model, blank, rows, self._effort(), workers)
         line = timeline.timeline_of(model)
         answer = _answer(line, prepared.scaling, prepared.original, starts)
         sizes = np.diff(np.flatnonzero(starts), append=len(starts))
