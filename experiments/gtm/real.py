@@ -5,17 +5,19 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from sklearn.mixture import GaussianMixture
 
 from experiments import runner
 from wmm import GTM, HierarchicalGTM, compare
 from wmm.comparison import KernelDensity
 
-NAMES = ("iris", "wine", "pinwheel", "vowel", "oil")
+NAMES = ("iris", "wine", "pinwheel", "three_semi", "glass", "vowel", "oil")
 MODELS = {
     "GTM": GTM(random_state=0),
     "diagonal": GTM(covariance="diagonal", random_state=0),
     "blocks": GTM(covariance="blocks", random_state=0),
     "hierarchy": HierarchicalGTM(random_state=0),
+    "one Gaussian": GaussianMixture(random_state=0),
     "KDE": KernelDensity(),
 }
 
