@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from wmm.inference.gplvm_fit import Account, Options, cells_of, optimise, readju
 from wmm.inference.held_out import FOLDS
 from wmm.inference.predictive import Anchors, Predictor, StudentMixture, Warped, freeze, predict
 from wmm.inference.runtime import compiled, pad
-from wmm.inference.workers import Workers
+from wmm.inference.workers import Workers, working
 from wmm.models import bound, gplvm
 from wmm.models.gplvm import Values
 from wmm.models.normal_wishart import Ellipsoids
@@ -26,6 +27,10 @@ from wmm.models.normal_wishart import Ellipsoids
 TAILS = 30.0  # the latent prior's degrees of freedom; a Gaussian's underflow for far rows
 DOUBT_ROUNDS = 8  # sets of importance samples behind a standard deviation
 MOST_HELD_OUT_ROWS = 8192  # a larger table has far more rows than its warp has parameters
+REFITTED = range(16, 257)  # rows: enough for a fold to have a layout, and few enough to be quick
+
+Job = tuple[np.ndarray, np.random.Generator]
+"""Which rows a fold keeps, and its random numbers."""
 
 _condition, _basis_at = compiled(gplvm.condition), compiled(bound.basis_at)
 
@@ -86,8 +91,7 @@ def infer(
     jacobian = np.count_nonzero(~np.isnan(head)) * math.log(spread)
     account = account._replace(objective=account.objective - jacobian)
     mapping = mapping and mapping._replace(spread=spread)
-    shape = Ellipsoids(np.zeros((1, len(relevances))), np.diag(relevances**-0.5)[None])
-    prior = StudentMixture(np.zeros(1), shape, np.full(1, TAILS))
+    prior = _prior(relevances)
     draw = _predictor(prior, values, head, spread, np.ones(len(head), bool), rng)
     if len(table) > len(head):
         assert values.centres is not None and draw.warped is not None
@@ -112,9 +116,17 @@ def infer(
     leans = values.variances is None and mapping is None and len(table) == len(head)
     forget = partial(readjust, floor=floor / spread**2, kernel=options.kernel)
     task = partial(_score_others, prior, values, table, spread)
-    found = workers.map(partial(task, forget if leans and workers.spent() < 0.5 else None), jobs)
-    held_out[np.argsort(folds, kind="stable")] = np.concatenate(found)
+    score = partial(task, forget if leans and workers.spent() < 0.5 else None)
+    if leans and not options.basis_size and len(table) in REFITTED and workers.spent() < 1 / FOLDS:
+        again = replace(options, starts=(account.start,))
+        score = partial(_score_afresh, again, floor, table, spread, score)
+    held_out[np.argsort(folds, kind="stable")] = np.concatenate(workers.map(score, jobs))
     return fit, held_out
+
+
+def _prior(relevances: np.ndarray) -> StudentMixture:
+    shape = Ellipsoids(np.zeros((1, len(relevances))), np.diag(relevances**-0.5)[None])
+    return StudentMixture(np.zeros(1), shape, np.full(1, TAILS))
 
 
 def _predictor(
@@ -142,11 +154,35 @@ def _score_others(
     table: np.ndarray,
     spread: float,
     forget: Callable[[Values, bound.Cells], Values] | None,
-    job: tuple[np.ndarray, np.random.Generator],
+    job: Job,
 ) -> np.ndarray:
     """The log densities of the rows that are not kept. The warp forgets them."""
     kept, rng = job
     if forget is not None:
         values = forget(values, cells_of(table / spread).of(kept))
     draw = _predictor(prior, values, table, spread, kept, rng)
+    return logsumexp(predict(draw, table[~kept]).log_terms, axis=1)
+
+
+def _score_afresh(
+    options: Options,
+    floor: float,
+    table: np.ndarray,
+    spread: float,
+    otherwise: Callable[[Job], np.ndarray],
+    job: Job,
+) -> np.ndarray:
+    """The same under a new fit, since a layout keeps the bends that reached its rarest rows."""
+    kept, rng = job
+    rows = table[kept]
+    if np.isnan(rows).all(0).any():
+        return otherwise(job)
+    try:
+        with working() as workers:
+            values, relevances, *_ = optimise(
+                rows / spread, floor / spread**2, options, workers, rng
+            )
+    except FloatingPointError:
+        return otherwise(job)
+    draw = _predictor(_prior(relevances), values, rows, spread, np.ones(len(rows), bool), rng)
     return logsumexp(predict(draw, table[~kept]).log_terms, axis=1)

@@ -2,6 +2,7 @@
 
 Half of the table is fitted, whole or with a fifth of its cells missing. If the training rows'
 held-out densities are honest, a twentieth of the other half lies below their 5% quantile.
+Small tables are checked too, by fitting a few sets of rows in turn and scoring all the others.
 """
 
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from experiments.maps import common, neighbours
 
 METHODS = ("ppca", "gplvm", "gplvm_mlp", "bayesian")
 MISSING = 0.2
+SMALL_ROWS = 150
 
 
 def measure(dataset: data.Dataset, method: str, gaps: str, effort: dict[str, Any]) -> runner.Row:
@@ -39,17 +41,30 @@ def measure(dataset: data.Dataset, method: str, gaps: str, effort: dict[str, Any
     }
 
 
+def measure_small(dataset: data.Dataset, method: str, effort: dict[str, Any]) -> runner.Row:
+    """The mean share of new rows under the quantile, over disjoint sets of fitted rows."""
+    order = np.random.default_rng(0).permutation(len(dataset.table))
+    size, shares = min(SMALL_ROWS, len(order) // 2), []
+    for fitted in order[: len(order) // size * size].reshape(-1, size):
+        model = neighbours.model_for(method, 0, effort).fit(dataset.table[fitted])
+        densities = model.score_samples(np.delete(dataset.table, fitted, axis=0))
+        shares.append(np.mean(densities < np.quantile(model.held_out_log_density_, 0.05)))
+    return {"below_5%": np.mean(shares)}
+
+
 def main(arguments: Sequence[str] | None = None) -> pd.DataFrame:
     """Run what is missing, write the table, and return the results."""
     options = runner.parser(__doc__).parse_args(arguments)
-    oil = common.dataset("oil", options)
+    oil, effort = common.dataset("oil", options), common.effort(options)
     tasks = [
         runner.Task(
-            {"case": f"{method}, {oil.title}, {gaps}"},
-            partial(measure, oil, method, gaps, common.effort(options)),
+            {"case": f"{method}, {oil.title}, {kind}"},
+            partial(measure_small, oil, method, effort)
+            if kind == "small"
+            else partial(measure, oil, method, kind, effort),
         )
         for method in runner.cases(METHODS, options)
-        for gaps in ("whole", "gaps")
+        for kind in (("whole", "gaps") if options.quick else ("whole", "gaps", "small"))
     ]
     return common.tabulate("map-new-rows", "New rows", tasks, options, "misplaced|median|filling|%")
 

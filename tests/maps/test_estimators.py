@@ -24,7 +24,7 @@ from tests.maps.cases import (
     fitted,
     holed,
 )
-from wmm.inference import gplvm_fit, variational
+from wmm.inference import gplvm_answers, gplvm_fit, variational
 from wmm.inference.constraints import neighbours_of
 from wmm.inference.layout import principal_components
 from wmm.inference.runtime import compiled
@@ -85,6 +85,21 @@ def test_held_out_densities_are_lower_than_the_rows_own_and_near_those_of_new_ro
     assert model.held_out_log_density_.mean() < model.log_density_.mean()
     fresh = np.median(model.score_samples(NEW))
     assert np.median(model.held_out_log_density_) == pytest.approx(fresh, abs=0.8)
+
+
+def test_a_small_tables_held_out_rows_come_from_fits_that_never_saw_them(monkeypatch):
+    sizes, optimise = [], gplvm_answers.optimise
+
+    def counting(table, *others):
+        sizes.append(len(table))
+        if len(sizes) == 2:
+            raise FloatingPointError
+        return optimise(table, *others)
+
+    monkeypatch.setattr(gplvm_answers, "optimise", counting)
+    with pytest.warns(ConvergenceWarning):
+        model = wmm.GPLVM(init="pca", max_iter=5, random_state=0).fit(TABLE[:56])
+    assert sizes == [56] + 8 * [49] and np.isfinite(model.held_out_log_density_).all()
 
 
 @pytest.mark.parametrize("name", ["ppca", "bayesian"])
