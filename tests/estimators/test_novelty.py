@@ -59,6 +59,16 @@ def test_the_column_that_breaks_a_correlation_is_blamed_and_so_is_a_broken_const
     assert np.isnan(detector().blame(strange).f[3])
 
 
+def test_a_novel_row_whose_cells_vouch_for_each_other_still_has_a_column_to_blame():
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(200, 1)) + rng.normal(0, 0.05, (200, 6))
+    model, far = wmm.PPCA(1).fit(table), np.full((1, 6), 12.0)
+    far = model.inverse_transform(model.transform(far))
+    found = wmm.NoveltyDetector(model)
+    assert (found.blame(far) < 0).all(axis=None)
+    assert found.annotate(far).to_blame[0] in model.column_names()
+
+
 def test_the_p_value_of_a_row_with_a_gap_does_not_depend_on_that_columns_units():
     units, fresh = [1e6, 1, 1, 1, 1, 1, 1], rows(200, 1).assign(a=np.nan)
     other = wmm.NoveltyDetector(quietly(rows(125, 0) * units, warp="none", n_warmup=30, n_draws=20))

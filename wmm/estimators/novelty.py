@@ -117,9 +117,12 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
         scores = self._judged(table, self._unseen(table, log_density))
         novel, names = scores < self.offset_, np.full(len(table), "", dtype=object)
         if novel.any():
-            asked = novel | self.model_.in_order
-            blame = self._blame(table[asked], scored=table.shape[1] <= MOST_BLAMED_COLUMNS)
-            names[novel] = [_worst(row) for _, row in blame[novel[asked]].iterrows()]
+            asked, scored = novel | self.model_.in_order, table.shape[1] <= MOST_BLAMED_COLUMNS
+            blame = self._blame(table[asked], scored)[novel[asked]]
+            names[novel] = [_worst(row) for _, row in blame.iterrows()]
+            # Cells can vouch for each other, above all in a row that the fit has bent to reach.
+            if scored and (unexplained := novel & (names == "")).any():
+                names[unexplained] = self._most_extreme(table[unexplained])
         columns = {"p_value": self.tail_.p_values(scores), "novel": novel, "to_blame": names}
         return pd.DataFrame(columns)
 
@@ -171,6 +174,14 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
                 blame[:, place] = self._log_density(table, column) - whole - self._entropy(column)
         blame[units.breaches(table)], blame[np.isnan(table)] = np.inf, np.nan
         return pd.DataFrame(blame, columns=self.model_.column_names())
+
+    def _most_extreme(self, table: np.ndarray) -> np.ndarray:
+        """For each row, the column in which it is the most deviations from the training mean."""
+        training = self.model_.training_
+        rows, known = (training.scaling.apply(each) for each in (table, training.shown_table))
+        distances = ((pd.DataFrame(rows) - np.nanmean(known, 0)) / np.nanstd(known, 0)).abs()
+        furthest = distances.fillna(-1).to_numpy().argmax(1)
+        return np.array(self.model_.column_names())[training.scaling.kept[furthest]]
 
     def _entropy(self, column: int) -> float:
         """The mean surprise of a fitted column, given all the others."""
