@@ -11,6 +11,7 @@ from wmm.estimators.checks import FEWEST_ROWS
 from wmm.estimators.scaling import SURVEY_ROWS, Scaling, fit_scaling, rounding_variance
 from wmm.inference.partitions import least_size
 from wmm.inference.search import SEARCH_ROWS
+from wmm.io.columns import is_calendar
 
 SAMPLE = SEARCH_ROWS * 7 // 8  # of the searched rows, those that are left to chance
 FENCE = 3.0  # how many times the other rows' range a wild one lies beyond them
@@ -46,6 +47,7 @@ def prepare(
     if len(order) < FEWEST_ROWS:
         raise ValueError(f"A fit needs at least {FEWEST_ROWS} rows with values, not {len(order)}.")
     units, notes = fit_scaling(table[order], names, standardise)
+    notes += _calendar_notes(table, names, units)
     if wild.any():
         notes.append(_WILD_NOTE.format(wild.sum()))
     if empty.any():
@@ -70,11 +72,22 @@ def prepare_in_order(table: np.ndarray, names: list[str], standardise: bool) -> 
     wild = wild_rows(table)
     calm = np.where(wild[:, None], np.nan, table)
     units, notes = fit_scaling(calm, names, standardise)
+    notes += _calendar_notes(table, names, units)
     if wild.any():
         notes.append(_WILD_NOTE.format(wild.sum()))
     standard, order = units.apply(calm), np.arange(len(table))
     places = np.where(wild, -1, order)
     return Prepared(standard, rounding_variance(standard), table, order, places, units, notes)
+
+
+def _calendar_notes(table: np.ndarray, names: list[str], units: Scaling) -> list[str]:
+    """Only the user knows whether a season is part of the question, so such columns stay in."""
+    return [
+        f"Column {names[at]} looks like part of a date: leave it out, unless rows should count as "
+        "alike for being close in time."
+        for at in units.kept
+        if is_calendar(names[at], table[:, at])
+    ]
 
 
 def row_hashes(table: np.ndarray) -> np.ndarray:

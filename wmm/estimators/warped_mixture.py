@@ -106,7 +106,7 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
     diagnostics_
         A `Diagnostics`, whose ``ok`` and ``verdict`` say how far to trust the fit.
     notes_
-        Sentences on columns and rows that were not fitted.
+        Sentences on columns and rows that were not fitted, or perhaps should not be.
     fitted_, training_
         The records that all of these come from.
     """

@@ -24,6 +24,14 @@ _CLASS_NAME = re.compile(
 )
 _DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp)|date .*")
 _DATE = re.compile(r"(\d{1,4}([-/.])\d{1,2}\2\d{1,4}|\d{1,2}[- ][^\W\d]{3,9}[- ]\d{2,4})([ T].*)?")
+_CALENDAR = {  # names, and the least and greatest value that go with them
+    r"(.* )?(year|yr)": (1000, 2200),
+    r"(.* )?month|month of .*": (0, 12),
+    r"quarter": (1, 4),
+    r"week|week of .*": (0, 53),
+    r"day|weekday|day of .*": (0, 366),
+    r"hour|hour of .*": (0, 24),
+}
 _PADDED = re.compile(r"0\d+")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
@@ -163,6 +171,18 @@ def find_column(table: Table, name: str) -> str:
     return matches[0]
 
 
+def is_calendar(name: str, values: np.ndarray) -> bool:
+    """Whether a column's name and numbers are those of a part of a date, such as the month."""
+    for pattern, (least, most) in _CALENDAR.items():
+        if re.fullmatch(pattern, _title(name)):
+            return bool(np.isin(values[~np.isnan(values)], np.arange(least, most + 1)).all())
+    return False
+
+
+def _title(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
 def _fold(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
 
@@ -174,7 +194,7 @@ def _reason_to_set_aside(table: Table, name: str) -> str | None:
     parsed = [to_number(cell, table.decimal) for cell in cells]
     numbers = [number for number in parsed if number is not None]
     words = [cell for cell, number in zip(cells, parsed, strict=True) if number is None]
-    title = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+    title = _title(name)
 
     if _DATE_NAME.fullmatch(title) or 2 * sum(map(bool, map(_DATE.fullmatch, words))) > len(cells):
         return "dates"
