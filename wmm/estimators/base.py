@@ -26,6 +26,7 @@ from wmm.inference.workers import Workers, interruptible, working
 from wmm.io import saved
 from wmm.io.cells import is_empty
 from wmm.progress import progress_bar
+from wmm.wording import MOST_LISTED
 
 Seed = int | np.random.RandomState | None
 
@@ -156,7 +157,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _validated(self, X: ArrayLike, reset: bool = False) -> np.ndarray:
         if not reset:
-            check_is_fitted(self)
+            self._check_columns(X)
         if isinstance(X, pd.DataFrame):
             X = without_words(X)
         table = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
@@ -164,6 +165,20 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             row, column = np.argwhere(np.isinf(table))[0]
             raise ValueError(f"Row {row} of column {self.column_names()[column]} is inf.")
         return table
+
+    def _check_columns(self, X: ArrayLike) -> None:
+        """Refuse other columns than the fitted ones, as scikit-learn does, before any cell."""
+        check_is_fitted(self)
+        names = list(getattr(self, "feature_names_in_", []))
+        if not names or (given := list(getattr(X, "columns", names))) == names:
+            return
+        try:
+            validate_data(self, X, reset=False, skip_check_array=True)
+        except ValueError as error:
+            if not set(names) <= set(given) or len(set(given)) < len(given):
+                raise
+            chosen = names if len(names) <= MOST_LISTED else "model.feature_names_in_"
+            raise ValueError(f"{error}Pass X[{chosen}] instead of X.") from None
 
     @property
     def _repr_html_(self) -> Callable[[], str]:

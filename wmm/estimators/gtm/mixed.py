@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.stats import mode
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from wmm.estimators import checks
 from wmm.estimators.density import Density, Imputation
@@ -28,11 +28,7 @@ class MixedDensity(Density):
             table = super()._validated(coding.as_numbers(X, typed), reset)
             self._coding = coding.settle(table, self.column_names(), self.noise, typed)
         else:
-            check_is_fitted(self)
-            # Columns in another order are to be refused as such, and not for their cells.
-            names = list(getattr(self, "feature_names_in_", []))
-            if names and list(getattr(X, "columns", names)) != names:
-                validate_data(self, X, reset=False, skip_check_array=True)
+            self._check_columns(X)
             table = super()._validated(coding.as_numbers(X, self._coding))
         coding.check_cells(table, self.column_names(), self._coding)
         return table
