@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from wmm.inference.workers import parallel
     from wmm.models import LogNormal, Priors
     from wmm.prior import sample_prior
+    from wmm.summary import explain
 
 __all__ = [
     "GPLVM",
@@ -41,6 +42,7 @@ __all__ = [
     "comparison",
     "datasets",
     "evaluate",
+    "explain",
     "load",
     "models",
     "parallel",
@@ -64,6 +66,7 @@ _HOMES = {
     "WarpedMixture": "estimators.warped_mixture",
     "compare": "comparison",
     "evaluate": "evaluation",
+    "explain": "summary",
     "load": "estimators.base",
     "parallel": "inference.workers",
     "sample_prior": "prior",

@@ -1,21 +1,28 @@
 """A fit's short answer, as plain values and in plain words, for commands, pages and notebooks."""
 
 import math
+from collections import Counter
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 from sklearn.metrics import adjusted_rand_score, rand_score
+from sklearn.utils.validation import check_is_fitted
 
 from wmm.estimators.base import Estimator
 from wmm.estimators.warped_mixture import WarpedMixture
+from wmm.inference.partitions import evenly, least_size, overlap
 from wmm.wording import counted, listed, size_of
 
 MOST_CLUSTERS = 20
 MOST_COUNTS = 5
 MOST_NOTES = 12
+MOST_DOUBTS, LEAST_DOUBT = 3, 0.1  # the splits and joins that are named, and their least share
+MOST_DRAWS = 2000
+CLUSTER_LINE = "  {:>7}  {:>9}  {:>9}  {:>9}  {}"
 METHODS = {"exact": "exact MCMC", "basis": "MCMC on a finite basis", "variational": "variational"}
 MORE_EFFORT = "max_time or max_iter"
 
@@ -31,6 +38,27 @@ class Words(NamedTuple):
     verdict: str
     ok: bool
     scores: list[str]  # against the true classes
+
+
+def explain(model: Estimator, truth: ArrayLike | None = None) -> str:
+    """The answer that ``wmm fit`` prints, for any fitted estimator.
+
+    Parameters
+    ----------
+    truth
+        Each training row's class, or None or NaN where it is unknown, to score the fit against.
+    """
+    check_is_fitted(model)
+    classes = None if truth is None else pd.Series(np.asarray(truth, object))
+    if classes is not None:
+        if len(classes) != len(model.map_):
+            raise ValueError(
+                f"truth has {counted(len(classes), 'row')}, but the fit has {len(model.map_):,}."
+            )
+        if classes.count() < 2:
+            raise ValueError("truth must give the classes of at least two rows.")
+        classes.name = getattr(truth, "name", None) or "the truth"
+    return "\n".join(in_lines(type(model).__name__, in_words(gather(model, classes))))
 
 
 def gather(
@@ -65,10 +93,39 @@ def _of_clusters(model: WarpedMixture, lines: pd.Index) -> dict[str, Any]:
     }
     return model.describe() | {
         "n_clusters_distribution": model.n_clusters_distribution_,
+        "doubts": _doubts(model),
         "clusters": clusters.to_dict("records"),
         "strays": int(model.strays_.sum()),
         "diagnostics": diagnostics,
     }
+
+
+def _doubts(model: WarpedMixture) -> list[dict[str, Any]]:
+    """Which clusters the draws often split or join, if their number is in doubt."""
+    if model.n_clusters_distribution_.get(model.n_clusters_, 0) > 1 - LEAST_DOUBT:
+        return []
+    labels = model.labels_[model.fitted_.drawn_rows]
+    draws = model.fitted_.posterior.clusters.reshape(-1, len(labels))
+    draws = draws[evenly(len(draws), MOST_DRAWS)]
+    seen = Counter(change for draw in draws for change in _changes(labels, draw))
+    return [
+        {"clusters": list(clusters), "become": pieces, "share": count / len(draws)}
+        for (clusters, pieces), count in seen.most_common(MOST_DOUBTS)
+        if count >= LEAST_DOUBT * len(draws)
+    ]
+
+
+def _changes(labels: np.ndarray, draw: np.ndarray) -> list[tuple[tuple[int, ...], int]]:
+    """The clusters of `labels` that a draw splits or joins, each with how many they become.
+
+    Every cluster of either partition goes with the one of the other that has most of its rows.
+    """
+    shared = overlap(labels, draw)
+    pieces = np.bincount(shared.argmax(0)[shared.sum(0) >= least_size(len(draw))])
+    splits = [((at,), count) for at, count in enumerate(pieces.tolist()) if count > 1]
+    hosts = np.where(shared.any(1), shared.argmax(1), -1)
+    guests = (np.flatnonzero(hosts == host).tolist() for host in range(shared.shape[1]))
+    return [*splits, *((tuple(clusters), 1) for clusters in guests if len(clusters) > 1)]
 
 
 def _against(model: Estimator, truth: pd.Series) -> dict[str, Any]:
@@ -79,7 +136,12 @@ def _against(model: Estimator, truth: pd.Series) -> dict[str, Any]:
         nearest = KDTree(model.map_[scored]).query(model.map_[scored], 2)[1]
         # Of two rows at one point, either may come first.
         errors = np.diff(classes[scored][nearest]) != 0
-        return scores | {"nearest_neighbour_errors": int(errors.sum())}
+        sizes = np.bincount(classes[scored])
+        by_chance = sizes @ (sizes.sum() - sizes) / max(sizes.sum() - 1, 1)
+        return scores | {
+            "nearest_neighbour_errors": int(errors.sum()),
+            "errors_by_chance": round(by_chance),
+        }
     pair = classes[scored], model.labels_[scored]
     indices = rand_score(*pair), adjusted_rand_score(*pair)
     return scores | {"rand_index": float(indices[0]), "adjusted_rand_index": float(indices[1])}
@@ -93,6 +155,17 @@ def in_words(facts: dict[str, Any]) -> Words:
         notes.append(f"And {counted(rest, 'more note')}.")
     scores = [_scores_in_words(facts["truth"])] if "truth" in facts else []
     return words._replace(remarks=words.remarks + notes, scores=scores)
+
+
+def in_lines(name: str, words: Words) -> list[str]:
+    """The answer of the model called `name`, laid out for a terminal."""
+    if words.clusters:
+        table = [list(words.clusters[0]), *(list(cluster.values()) for cluster in words.clusters)]
+        lines = [words.headline, "", *(CLUSTER_LINE.format(*cells).rstrip() for cells in table)]
+        lines += [*(f"  {aside}" for aside in words.asides), ""]
+    else:
+        lines = [f"{name}:", *(f"  {detail}: {value}" for detail, value in words.details.items())]
+    return [*lines, *words.remarks, f"Verdict: {words.verdict}", *words.scores]
 
 
 def _map_in_words(facts: dict[str, Any]) -> Words:
@@ -113,6 +186,7 @@ def _clusters_in_words(facts: dict[str, Any]) -> Words:
     likeliest = sorted(sorted(distribution, key=distribution.get)[-MOST_COUNTS:])
     shares = ", ".join(f"{count} ({_percent(distribution[count])})" for count in likeliest)
     headline = f"{counted(facts['n_clusters'], 'cluster')}. Posterior of their number: {shares}."
+    headline = " ".join([headline, *map(_doubt_in_words, facts["doubts"])])
     cells = [
         {
             "cluster": str(cluster["cluster"]),
@@ -135,6 +209,13 @@ def _clusters_in_words(facts: dict[str, Any]) -> Words:
     return Words(headline, cells, {}, asides, [method], checked["verdict"], checked["ok"], [])
 
 
+def _doubt_in_words(doubt: dict[str, Any]) -> str:
+    *others, last = map(str, doubt["clusters"])
+    subject = f"Clusters {listed(others)} and {last} are" if others else f"Cluster {last} is"
+    pieces = {1: "one", 2: "two", 3: "three"}.get(doubt["become"], doubt["become"])
+    return f"{subject} {pieces} in {_percent(doubt['share'])} of the draws."
+
+
 def _scores_in_words(scores: dict[str, Any]) -> str:
     if "rand_index" in scores:
         return (
@@ -143,7 +224,8 @@ def _scores_in_words(scores: dict[str, Any]) -> str:
         )
     return (
         f"Against {scores['column']}: for {scores['nearest_neighbour_errors']:,} of "
-        f"{counted(scores['rows'], 'row')}, the nearest on the map has another class."
+        f"{counted(scores['rows'], 'row')}, the nearest on the map has another class "
+        f"({scores['errors_by_chance']:,} by chance)."
     )
 
 

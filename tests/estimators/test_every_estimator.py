@@ -94,9 +94,32 @@ def test_a_model_without_draws_is_not_evaluated():
 
 
 @every_model
-def test_columns_in_another_order_are_refused(name):
-    with pytest.raises(ValueError, match="feature names"):
-        fitted(name).transform(FRAME[FRAME.columns[::-1]])
+def test_columns_in_another_order_or_among_others_are_refused_with_what_to_type(name):
+    for frame in FRAME[FRAME.columns[::-1]], FRAME.assign(kind="word"):
+        with pytest.raises(ValueError, match="feature names") as refusal:
+            fitted(name).transform(frame)
+        assert "Pass X[['a', 'b', 'c', 'd', 'e']]" in str(refusal.value)
+    with pytest.raises(ValueError, match=r"missing:\n- a\n$"):
+        fitted(name).transform(FRAME.drop(columns="a"))
+
+
+@every_model
+def test_the_answer_can_be_printed(name):
+    lines = wmm.explain(fitted(name), pd.Series(["p", "q"] * 30, name="kind")).splitlines()
+    assert lines[-2].startswith("Verdict: ") and lines[-1].startswith("Against kind: ")
+    # Of the 59 other rows, 30 have another class.
+    assert hasattr(fitted(name), "labels_") or lines[-1].endswith("(31 by chance).")
+    with pytest.raises(ValueError, match="truth has 2 rows"):
+        wmm.explain(fitted(name), [0, 1])
+
+
+@pytest.mark.parametrize("name", ["ppca", "temporal"])
+def test_calendar_columns_are_noted_and_still_fitted(name):
+    steps = np.arange(60)
+    frame = FRAME.assign(saleYear=2007 + steps % 3, Month=1 + steps % 12, day=steps**0.5)
+    model = fit(name, frame)
+    assert [note.split()[1] for note in model.notes_] == ["saleYear", "Month"]
+    assert_allclose(numbers(model), numbers(fit(name, frame.to_numpy())), atol=1e-8)
 
 
 @every_model
