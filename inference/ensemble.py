@@ -9,7 +9,8 @@ from scipy.special import logsumexp
 from wmm.inference.answers import Answer
 from wmm.inference.generation import PICKS, complete, slopes_at, warp_at
 from wmm.inference.partitions import translation, variation_of_information
-from wmm.inference.predictive import Predictor, predict
+from wmm.inference.predictive import predict
+from wmm.inference.predictors import Predictor
 from wmm.inference.runtime import pad
 from wmm.inference.valleys import Landscape, is_background
 

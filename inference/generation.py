@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import gammaincinv, ndtri, softmax
 from scipy.stats import qmc
 
-from wmm.inference.predictive import BATCH, BLOCK, Predictor, StudentMixture, freeze, predict
+from wmm.inference.predictive import BATCH, BLOCK, predict
+from wmm.inference.predictors import Predictor, StudentMixture, freeze
 from wmm.inference.runtime import compiled, pad
 from wmm.models.arrays import Array
 from wmm.models.warp import Warp

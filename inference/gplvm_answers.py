@@ -17,7 +17,8 @@ from wmm.inference.ensemble import Ensemble
 from wmm.inference.generation import PICKS, moments_at
 from wmm.inference.gplvm_fit import Account, Options, cells_of, optimise, readjust
 from wmm.inference.held_out import FOLDS
-from wmm.inference.predictive import Anchors, Predictor, StudentMixture, Warped, freeze, predict
+from wmm.inference.predictive import predict
+from wmm.inference.predictors import Anchors, Predictor, StudentMixture, Warped, freeze
 from wmm.inference.runtime import compiled, pad
 from wmm.inference.workers import Workers, working
 from wmm.models import bound, gplvm

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from wmm.inference.linearise import whole_table
-from wmm.inference.predictive import freeze, predict, predictor
+from wmm.inference.predictive import predict
+from wmm.inference.predictors import freeze, predictor
 from wmm.inference.runtime import pad
 from wmm.inference.workers import Workers
 from wmm.models.joint import Position, State, Target

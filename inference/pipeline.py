@@ -21,7 +21,8 @@ from wmm.inference.partitions import (
     evenly,
     summarise,
 )
-from wmm.inference.predictive import freeze, predict, predictor, slots_for
+from wmm.inference.predictive import predict
+from wmm.inference.predictors import freeze, predictor, slots_for
 from wmm.inference.recording import Recorder, Run, Trace, record, recorder_for
 from wmm.inference.rivals import ANOTHER_ANSWER, rival_clusters
 from wmm.inference.search import WARP_MARGIN, Options, Search, score

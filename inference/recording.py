@@ -10,7 +10,8 @@ from scipy.special import logsumexp
 from wmm.inference.chain import Chain, SweepInfo, sample
 from wmm.inference.linearise import hyperparameters
 from wmm.inference.partitions import by_size, count_clusters, evenly, rand_index
-from wmm.inference.predictive import Frozen, freeze, predict, predictor
+from wmm.inference.predictive import predict
+from wmm.inference.predictors import Frozen, freeze, predictor
 from wmm.inference.runtime import new_seed
 from wmm.inference.valleys import Landscape
 from wmm.models.joint import State, Target

@@ -9,7 +9,8 @@ from wmm.inference.chain import Chain, with_room
 from wmm.inference.generation import warp_at
 from wmm.inference.linearise import hyperparameters
 from wmm.inference.partitions import by_size
-from wmm.inference.predictive import freeze, predict, predictor
+from wmm.inference.predictive import predict
+from wmm.inference.predictors import freeze, predictor
 from wmm.inference.runtime import pad
 from wmm.inference.starts import Problem
 from wmm.models.joint import Position, State, missing_of

@@ -17,25 +17,30 @@ _COMPILER_OPTIONS: dict[str, int | bool] = {"xla_backend_optimization_level": 1}
 if jax.__version_info__ < (0, 11):
     _COMPILER_OPTIONS["xla_cpu_use_fusion_emitters"] = False
 
-MOST_SHAPES = 24  # of table, whose compiled code is kept; each takes some tens of megabytes
-_shapes: set[tuple[int, int]] = set()
+# A fit compiles ten to sixty functions, each of which then holds about 12 MiB.
+MOST_COMPILATIONS = 150
+_compilations: list[str] = []
 _jitted: weakref.WeakSet = weakref.WeakSet()
 
 
-def make_room(rows: int, columns: int) -> None:
-    """Before a fit: drop our compiled code, and not the caller's, if it serves too many shapes."""
-    shape = padded_size(rows), columns
-    if shape not in _shapes and len(_shapes) >= MOST_SHAPES:
-        _shapes.clear()
+def make_room() -> None:
+    """Before a fit: drop our compiled code, and not the caller's, if there is too much of it."""
+    if len(_compilations) > MOST_COMPILATIONS:
+        _compilations.clear()
         for function in list(_jitted):
             function.clear_cache()
-    _shapes.add(shape)
 
 
 def compiled(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Compile `function` to run in float64 from any thread, and to return NumPy arrays."""
+
+    @functools.wraps(function)
+    def traced(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        _compilations.append(function.__name__)
+        return function(*args, **kwargs)
+
     options = _COMPILER_OPTIONS if jax.default_backend() == "cpu" else None
-    jitted = jax.jit(function, compiler_options=options)
+    jitted = jax.jit(traced, compiler_options=options)
     _jitted.add(jitted)
 
     @functools.wraps(function)

@@ -21,14 +21,8 @@ from wmm.inference.answers import Locator
 from wmm.inference.chain import Chain
 from wmm.inference.generation import PICKS, complete
 from wmm.inference.gibbs import choose
-from wmm.inference.predictive import (
-    Predictor,
-    StudentMixture,
-    freeze,
-    predict,
-    predictor,
-    student_mixture,
-)
+from wmm.inference.predictive import predict
+from wmm.inference.predictors import Predictor, StudentMixture, freeze, predictor, student_mixture
 from wmm.inference.runtime import compiled, pad
 from wmm.inference.workers import Workers
 from wmm.models import basis_gp, normal_wishart

@@ -1,6 +1,11 @@
 import jax
 import pytest
 
+from wmm.inference import runtime
+
+# The tests come back to the same small shapes, and would otherwise keep compiling them.
+runtime.MOST_COMPILATIONS *= 2
+
 
 @pytest.fixture
 def float64():

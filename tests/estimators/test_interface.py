@@ -137,15 +137,16 @@ def test_arguments_that_cannot_be_honoured_are_refused(settings):
         wmm.WarpedMixture(**settings).fit(TABLE)
 
 
-def test_compiled_code_is_dropped_once_it_serves_too_many_shapes(monkeypatch):
-    monkeypatch.setattr(runtime, "_shapes", set())
+def test_compiled_code_is_dropped_once_there_is_too_much(monkeypatch):
+    monkeypatch.setattr(runtime, "MOST_COMPILATIONS", 2)
+    monkeypatch.setattr(runtime, "_compilations", [])
     monkeypatch.setattr(runtime, "_jitted", weakref.WeakSet())
-    traces = []
-    double = runtime.compiled(lambda value: traces.append(value) or 2 * value)
-    for columns in range(1, 51):
-        runtime.make_room(9, columns)
-        assert double(1.0) == 2
-    assert len(traces) == 1 + 49 // runtime.MOST_SHAPES
+    traced = []
+    double = runtime.compiled(lambda values: traced.append(len(values)) or 2 * values)
+    for size in 1, 2, 1, 2, 3, 1:
+        runtime.make_room()
+        assert double(np.ones(size)).sum() == 2 * size
+    assert traced == [1, 2, 3, 1]
 
 
 def test_a_start_that_fails_is_counted_and_left_out(monkeypatch):

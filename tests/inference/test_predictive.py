@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from tests import support
 from tests.support import FALSE_ALARM, PRIORS
-from wmm.inference import predictive
+from wmm.inference import predictive, predictors
 from wmm.inference.runtime import pad
 from wmm.models import LogNormal
 
@@ -31,7 +31,7 @@ def problem(latent, finite=False):
     target = support.make_target(table, latent, priors=priors, padding=4, basis=basis)
     standard = rng.standard_normal(len(target.prior.log_sd))
     state = support.make_state(standard, pad(points, 24), SLOTS)
-    draw = predictive.predictor(target, state, predictive.freeze(latent, rng))
+    draw = predictors.predictor(target, state, predictors.freeze(latent, rng))
     rows = np.vstack([table[[0, 15]] + 0.1, table[[3, 18]].mean(0), table[5] + 1])
 
     # The grid is stretched so that it is fine among the data and still reaches the heavy tails.
@@ -55,7 +55,7 @@ def test_density_and_drawn_points_agree_with_quadrature(latent, finite):
     rng, exact = np.random.default_rng(0), masses.sum(1)
     shares, totals, moments = [], [], []
     for _ in range(REPEATS):
-        warped = draw.warped._replace(frozen=predictive.freeze(latent, rng))
+        warped = draw.warped._replace(frozen=predictors.freeze(latent, rng))
         found = predictive.predict(draw._replace(warped=warped), rows, rng.random((len(rows), 1)))
         assert not np.exp(found.log_terms[:, 3:]).any()
         shares.append(np.exp(found.log_terms[:, :3]) / exact.sum(1, keepdims=True))
@@ -94,7 +94,7 @@ def test_without_a_warp_the_density_is_a_mixture_of_students(limit):
     priors = replace(PRIORS, noise_floor=1e-14)
     target = support.make_target(table, 2, priors=priors, padding=4, limit=limit)
     standard = np.linspace(-1, 1, len(target.prior.log_sd))
-    draw = predictive.predictor(target, support.make_state(standard, None, SLOTS), None)
+    draw = predictors.predictor(target, support.make_state(standard, None, SLOTS), None)
     hypers = support.hypers_at(target.prior, standard)
     found = np.exp(predictive.predict(draw, rows).log_terms)
     assert_allclose(found[:, :3], support.next_latent_terms(hypers, table, LABELS, rows, limit))

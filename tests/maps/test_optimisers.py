@@ -11,7 +11,7 @@ from tests.maps.cases import NEW, TABLE, fit, holed
 from wmm.inference import gplvm_fit, variational
 from wmm.inference.ascent import Climb, ascend
 from wmm.inference.linear_fit import closed_form, em_step, leading_axes
-from wmm.inference.predictive import NEARLY_NORMAL, Predictor, StudentMixture
+from wmm.inference.predictors import NEARLY_NORMAL, Predictor, StudentMixture
 from wmm.inference.workers import working
 from wmm.models.linear import Factors
 from wmm.models.normal_wishart import Ellipsoids

@@ -87,7 +87,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         try:
             table = self._validated(X, reset=True)
             checks.check_size(*table.shape)
-            make_room(*table.shape)
+            make_room()
             with self._working() as workers:
                 self._adopt(*self._learn(self._prepare(table, rng), workers, rng, **extras))
         except BaseException:

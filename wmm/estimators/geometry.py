@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from wmm.estimators import checks
 from wmm.inference.generation import in_batches, warp_at
-from wmm.inference.predictive import Predictor
+from wmm.inference.predictors import Predictor
 from wmm.inference.runtime import compiled
 from wmm.models.geometry import Metric, expected_metric, volume
 

@@ -14,7 +14,7 @@ from wmm.inference.constraints import Kind
 from wmm.inference.gplvm_answers import LatentFit, infer
 from wmm.inference.gplvm_fit import KERNELS, STARTS, Options
 from wmm.inference.layout import MOST_TSNE_DIM
-from wmm.inference.predictive import Predictor
+from wmm.inference.predictors import Predictor
 from wmm.inference.workers import Workers
 
 Init = Literal["auto", "pca", "isomap", "tsne"]
