@@ -47,7 +47,7 @@ def test_models_share_their_folds_and_a_long_table_is_sampled():
 
 def test_a_wild_row_is_left_out_and_said_to_be():
     found = wmm.compare(np.vstack([TABLE, [999, 0]]), {"KDE": KernelDensity()})
-    assert found.log_densities.KDE.min() > -20 and "1 row(s) lie very far" in str(found)
+    assert found.log_densities.KDE.min() > -20 and "all others: 1 row." in str(found)
 
 
 def test_a_failed_fit_cuts_short_those_beside_it():
@@ -84,6 +84,12 @@ def test_the_verdict_goes_by_the_paired_error(gain, words):
     assert words in found.verdict
     assert found.table.difference.tolist() == pytest.approx([0, -abs(gain)])
     assert found.table.standard_error.tolist() == pytest.approx([0, 0.1 / np.sqrt(3)])
+
+
+@pytest.mark.parametrize(("gain", "words"), [(0.5, "that of GTM."), (0.05, "density: GTM, KDE.")])
+def test_a_winner_is_named_only_if_it_is_clear(gain, words):
+    scores = pd.DataFrame({"KDE": 0.0, "GTM": gain + np.array([0.1, -0.1] * 2), "PPCA": -3.0})
+    assert Comparison(scores, pd.Series(0, scores.columns)).verdict.endswith(words)
 
 
 def test_the_kernel_density_is_scikit_learns_and_copies_do_not_narrow_it():

@@ -31,6 +31,7 @@ from wmm.inference.gaps import first_guess
 from wmm.inference.workers import Stop, heeding, parallel, working
 from wmm.models.gtm.latent import exponentiate
 from wmm.progress import progress_bar
+from wmm.wording import counted, listed
 
 WARPED, PLAIN = "warped mixture", "plain mixture"
 CLEAR = 2.0  # standard errors
@@ -117,8 +118,15 @@ class Comparison:
     @property
     def verdict(self) -> str:
         """Whether the warp is worth having, and which model is best if it is neither mixture."""
-        best = self.table.index[0]
+        table = self.table
+        best, others = table.index[0], table.iloc[1:]
+        level = list(others.index[-others.difference <= CLEAR * others.standard_error])
         winner = f"The highest held-out density is that of {best}."
+        if level:
+            winner = (
+                "No model is clearly best. These are within two standard errors of the highest "
+                f"held-out density: {listed(map(str, [best, *level]))}."
+            )
         if not {WARPED, PLAIN} <= set(self.log_densities):
             return winner
         gains = self.log_densities[WARPED] - self.log_densities[PLAIN]
@@ -133,7 +141,7 @@ class Comparison:
         return sentence if best in (WARPED, PLAIN) else f"{sentence} {winner}"
 
     def __str__(self) -> str:
-        note = f"{self.wild_rows} row(s) lie very far from all others and were left out.\n"
+        note = f"Left out for lying very far from all others: {counted(self.wild_rows, 'row')}.\n"
         table = self.table.to_string(float_format="{:.2f}".format)
         return f"{table}\n\n{note * bool(self.wild_rows)}{self.verdict}"
 
@@ -200,8 +208,8 @@ def compare(
     rows = rows[: max(max_rows, 0)]
     if not 2 <= n_folds <= len(rows) or len(rows) * (n_folds - 1) // n_folds < FEWEST_ROWS:
         raise ValueError(
-            f"Cannot split {len(rows)} row(s) into {n_folds} fold(s): there must be at least 2 "
-            f"folds, each with a row to score and {FEWEST_ROWS} others to fit."
+            f"Cannot split {counted(len(rows), 'row')} into {counted(n_folds, 'fold')}: there must "
+            f"be at least 2 folds, each with a row to score and {FEWEST_ROWS} others to fit."
         )
     # A constant or copied column would give an infinite density to any model that kept it.
     names = list(map(str, getattr(X, "columns", range(table.shape[1]))))
