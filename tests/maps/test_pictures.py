@@ -25,6 +25,7 @@ def test_the_background_lies_where_the_chosen_axes_say(ax, background):
     assert plot.embedding(model, ax, ALONG > 0, dims=(1, 0), background=background) is ax
     shown = model.embedding_[model.training_.shown_rows, ::-1]
     assert_allclose(ax.collections[0].get_offsets(), shown)
+    assert ax.get_xlabel() == "map 2 (latent axis 1)"
     (left, right, low, high), heights = ax.images[0].get_extent(), ax.images[0].get_array()
     point = [low + 0.305 * (high - low), left + 0.705 * (right - left)]
     assert_allclose(heights[30, 70], getattr(model, background)([point])[0])

@@ -2,10 +2,10 @@
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
-from sklearn.utils.validation import check_is_fitted
 
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.plot import style
+from wmm.plot.families import require
 
 
 def traces(model: WarpedMixture, ax: style.Panels | None = None) -> np.ndarray:
@@ -19,7 +19,7 @@ def traces(model: WarpedMixture, ax: style.Panels | None = None) -> np.ndarray:
     ax
         Four axes, which are returned as an array.
     """
-    check_is_fitted(model)
+    require(model, WarpedMixture, "traces")
     trace, quantities = model.fitted_.posterior.trace, traced(model)
     axes = style.panels(ax, len(quantities))
     for panel, (title, name, chains) in zip(axes.flat, quantities, strict=True):

@@ -6,6 +6,7 @@ from scipy.ndimage import gaussian_filter
 
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.plot import style, views
+from wmm.plot.families import require
 
 CELLS = 200  # along each side
 SAMPLES = 300_000
@@ -20,6 +21,7 @@ def density(model: WarpedMixture, ax: Axes | None = None) -> Axes:
     For one or two columns it is that of new rows, in the table's units. For more, it is that of the
     latent Gaussians on the map.
     """
+    require(model, WarpedMixture, "density")
     view = views.of_rows(model)
     box = views.bounds(view.points)
     edges = [np.linspace(low, high, CELLS + 1) for low, high in box]

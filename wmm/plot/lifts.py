@@ -1,7 +1,14 @@
 """From points of the map back to the latent points that they stand for."""
 
+from typing import Any
+
 import numpy as np
 from scipy.stats import multivariate_normal
+
+
+def projected(mean: np.ndarray, covariance: np.ndarray, projection: np.ndarray) -> Any:
+    """A latent Gaussian as the map sees it, N(μP, PᵀΣP), as one of SciPy's distributions."""
+    return multivariate_normal(mean @ projection, projection.T @ covariance @ projection)
 
 
 def lift(covariance: np.ndarray, projection: np.ndarray) -> np.ndarray:
@@ -24,7 +31,7 @@ def lifted_by_mixture(
     """The latent points that a mixture's weights, means and covariances expect at map points."""
     expected, total = np.zeros((len(points), len(projection))), np.full(len(points), -np.inf)
     for weight, mean, covariance in zip(*gaussians[:3], strict=True):
-        image = multivariate_normal(mean @ projection, projection.T @ covariance @ projection)
+        image = projected(mean, covariance, projection)
         term = np.log(weight) + image.logpdf(points)
         total = np.logaddexp(total, term)
         own = mean + (points - image.mean) @ lift(covariance, projection)

@@ -13,6 +13,7 @@ from wmm.estimators.geometry import GeometryMixin
 from wmm.estimators.maps import ProbabilisticMap
 from wmm.models.geometry import volume
 from wmm.plot import style, views
+from wmm.plot.families import require
 from wmm.plot.memberships import classes_of
 
 Background = Literal["auto", "uncertainty", "magnification"]
@@ -47,7 +48,7 @@ def embedding(
     path
         Whether to join the rows in the table's order.
     """
-    check_is_fitted(model)
+    require(model, Estimator, "embedding")
     checks.check_choice("background", background, (*get_args(Background), None))
     axes, name = _chosen_axes(model, dims), type(model).__name__
     if background == "auto":
@@ -77,7 +78,7 @@ def embedding(
     if keys:
         style.legend(ax, keys)
     ax.set(xlim=box[0], ylim=box[1])
-    style.describe(ax, name, [*(f"latent {axis}" for axis in axes), "row"])
+    style.describe(ax, name, [*(_axis_name(model, axis) for axis in axes), "row"])
     return ax
 
 
@@ -101,6 +102,14 @@ def _chosen_axes(model: Estimator, dims: tuple[int, int] | None) -> list[int]:
     if np.shape(dims) != (2,) or len(set(dims) & set(every)) != 2:
         raise ValueError(f"dims must be two different axes from 0 to {every[-1]}, not {dims!r}.")
     return [int(axis) for axis in dims]
+
+
+def _axis_name(model: Estimator, axis: int) -> str:
+    """Its number in `dims` and among the relevances, after its name in ``annotate`` if any."""
+    for at, direction in enumerate(model.training_.plane.T, 1):
+        if np.array_equal(direction, np.eye(model.latent_dim_)[axis]):
+            return f"map {at} (latent axis {axis})"
+    return f"latent axis {axis}"
 
 
 def _shade(ax: Axes, model: Estimator, axes: list[int], box: np.ndarray, quantity: str) -> None:

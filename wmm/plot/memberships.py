@@ -5,14 +5,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from wmm.estimators.base import Estimator
+from wmm.estimators.profiles import DOUBTFUL
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.plot import numbering, style, views
-from wmm.summary import counted
+from wmm.plot.families import require
+from wmm.wording import counted
 
-DOUBTFUL = 0.9  # the probability under which a row is ringed
 MOST_KEYS = 20
 MOST_MATRIX_ROWS = 500
 
@@ -30,6 +30,7 @@ def clusters(model: WarpedMixture, ax: Axes | None = None, truth: ArrayLike | No
         Numbers still show the clusters that were found, and so do markers unless there are more
         classes than colours.
     """
+    require(model, WarpedMixture, "clusters")
     points, names = views.of_rows(model)[:2]
     rows = model.training_.shown_rows
     labels, certainty = model.labels_[rows], model.probabilities_[rows].max(1)
@@ -64,7 +65,7 @@ def clusters(model: WarpedMixture, ax: Axes | None = None, truth: ArrayLike | No
 
 def coclustering(model: WarpedMixture, ax: Axes | None = None) -> Axes:
     """Draw P(two rows share a cluster) for up to 500 rows, by cluster and the surest first."""
-    check_is_fitted(model)
+    require(model, WarpedMixture, "coclustering")
     ax, rows = style.panel(ax), matrix_rows(model)
     image = ax.imshow(model.coclustering(rows), cmap="Blues", vmin=0, vmax=1)
     ax.figure.colorbar(image, ax=ax, label="probability of sharing a cluster")

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import multivariate_normal
 from sklearn.utils.validation import check_is_fitted
 
 from wmm.estimators.warped_mixture import WarpedMixture
+from wmm.plot.lifts import projected
 
 MOST_COLUMNS = 2  # that can be drawn as they are
 MOST_SURVEYED_ROWS = 1000  # for principal components
@@ -95,6 +95,5 @@ def map_density(model: WarpedMixture, points: np.ndarray) -> np.ndarray:
     projection, shares = of_map(model).projection, np.zeros((len(points), model.n_clusters_))
     gaussians = model.fitted_.posterior.ensemble.gaussians()
     for weight, mean, covariance, cluster in zip(*gaussians, strict=True):
-        image = multivariate_normal(mean @ projection, projection.T @ covariance @ projection)
-        shares[:, cluster] += weight * image.pdf(points)
+        shares[:, cluster] += weight * projected(mean, covariance, projection).pdf(points)
     return shares
