@@ -12,6 +12,8 @@ from experiments.gtm import real, speed, tables, worth
 from tests.gtm.cases import QUICK
 from wmm import plot
 from wmm.cli.splitting import split_model
+from wmm.plot import topographies
+from wmm.plot.stacks import fanned
 
 pytestmark = pytest.mark.xdist_group("gtm")
 
@@ -40,7 +42,7 @@ def test_the_background_lies_under_its_own_points(ax, root):
     corners = np.log2(root.magnification([[1, -1], [-1, 1]]))
     np.testing.assert_allclose(ax.images[0].get_array()[[0, -1], [-1, 0]], corners)
     np.testing.assert_allclose(
-        ax.collections[0].get_offsets(), root.map_[root.training_.shown_rows]
+        ax.collections[0].get_offsets(), fanned(root.map_[root.training_.shown_rows], 6)
     )
     strokes = plot.topography(root, ax, background="curvature").collections[1]
     assert len(strokes.get_segments()) == 16**2
@@ -53,9 +55,15 @@ def test_each_map_of_a_tree_shows_only_its_own_rows(ax, root):
     assert [text.get_text() for text in panels[0].texts] == ["1", "2"]
 
 
-def test_a_path_does_not_join_two_sequences(ax):
+def test_a_path_does_not_join_two_sequences_and_stops_before_it_tangles(ax, monkeypatch):
     model = wmm.TemporalGTM(**QUICK).fit(TABLE, lengths=[100, 50])
-    assert len(plot.trajectory(model, ax).collections[1].get_segments()) == 148
+    on_map, *strips = plot.trajectory(model, ax).child_axes
+    arrows = on_map.collections[1]
+    assert 7 < np.hypot(arrows.U, arrows.V).sum() <= 10
+    assert f"first {arrows.N + 1} rows" in on_map.get_title()
+    np.testing.assert_array_equal([one.lines[-1].get_ydata() for one in strips], model.map_.T)
+    monkeypatch.setattr(topographies, "LONGEST_PATH", np.inf)
+    assert plot.trajectory(model, Figure().subplots()).child_axes[0].collections[1].N == 148
 
 
 def test_saliencies_are_drawn_in_order(ax, root):

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from scipy.spatial.distance import pdist
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from wmm import WarpedMixture, datasets, plot
-from wmm.plot import memberships, style
+from wmm import PPCA, WarpedMixture, datasets, plot
+from wmm.plot import memberships, stacks, style, views
 from wmm.prior import PriorDraw
 
 NAMES = [r"cost in $\nonsense{ $", "_depth"]
@@ -127,6 +128,28 @@ def test_outlines_are_two_standard_deviations_out_on_the_map(many_columns):
     assert any(np.allclose((offset @ precision * offset).sum(1), 4) for offset in offsets)
 
 
+def test_above_two_dimensions_the_observed_outlines_are_of_whole_gaussians(many_columns):
+    _, right = plot.latent(many_columns, blank(2))
+    weights, means, covariances, _ = many_columns.fitted_.posterior.ensemble.gaussians()
+    view, heaviest = views.of_table(many_columns), weights.argmax()
+    ends = view.project(many_columns.inverse_transform(means[heaviest] + np.eye(5, 4)))
+    slopes, centre = ends[:4] - ends[4], ends[4]
+    precision = np.linalg.inv(slopes.T @ covariances[heaviest] @ slopes)
+    offsets = [line.get_xydata() - centre for line in right.lines]
+    assert len(offsets) <= len(weights)
+    assert any(np.allclose((offset @ precision * offset).sum(1), 4) for offset in offsets)
+
+
+@pytest.mark.parametrize("grid_size", [4, 14, 40])
+def test_stacked_rows_are_parted_but_stay_by_their_grid_point(grid_size):
+    points = np.array([[1.0, -1]] * 30 + [[0.3, 0.2], [np.nan, np.nan]])
+    moved = stacks.fanned(points, grid_size)
+    np.testing.assert_array_equal(moved[30:], points[30:])
+    reach = np.linalg.norm(moved[:30] - points[:30], axis=1).max()
+    assert reach < 1 / (grid_size - 1) and pdist(moved[:30]).min() > reach / 6
+    assert stacks.fanned(points[:0], grid_size).shape == (0, 2)
+
+
 def test_coclustering_is_a_sample_in_blocks(many_columns, monkeypatch):
     monkeypatch.setattr(memberships, "MOST_MATRIX_ROWS", 20)
     ax = plot.coclustering(many_columns, blank())
@@ -146,6 +169,15 @@ def test_the_prior_shows_every_row_in_both_spaces(columns, latent):
     draw = PriorDraw(blobs(columns), blobs(latent), np.arange(60) % 20)
     for ax in plot.prior(draw, blank(2)):
         assert (sum(bar.get_height() for bar in ax.patches) or len(dots(ax))) == 60
+
+
+def test_another_familys_model_is_refused_with_a_plot_that_suits_it(many_columns):
+    for draw in PANELS:
+        with pytest.raises(ValueError, match=r"a WarpedMixture, not PPCA: try plot\.embedding"):
+            draw(PPCA())
+    for draw in plot.topography, plot.tree, plot.trajectory, plot.saliency:
+        with pytest.raises(ValueError, match=rf"{draw.__name__} draws .* try plot\.clusters"):
+            draw(many_columns)
 
 
 def test_misuse_is_named(many_columns):

@@ -8,6 +8,7 @@ import pytest
 import wmm
 from tests.report.cases import IMAGE, NAMES, NOTES, SCRIPT, blobs, fitted, mixture
 from wmm.cli import figures, main, runtime
+from wmm.plot.stacks import fanned
 
 pytestmark = pytest.mark.xdist_group("report")
 
@@ -101,7 +102,8 @@ def test_a_tree_is_descended_and_its_command_splits_a_leaf(visit, tmp_path, monk
     reader.page.get_by_text("To split this leaf").wait_for()
     under = model.node_probabilities()[:, leaf] > 0.02
     reader.page.get_by_text(f"{under.sum()} rows on this map.").wait_for()
-    np.testing.assert_allclose(reader.places()[under], model.project(node=leaf)[under], atol=1e-6)
+    places = fanned(model.project(node=leaf)[under], model.grid_size_)
+    np.testing.assert_allclose(reader.places()[under], places, atol=1e-6)
     saved = pd.read_csv(reader.download(), sep=";", decimal=",")
     whole = pd.read_csv(Path(out, "clusters.csv"), sep=";", decimal=",")
     expected = whole.assign(line=whole.index + 2)[under].reset_index(drop=True)
@@ -136,13 +138,14 @@ def test_a_path_is_played_and_never_joins_two_sequences(visit, tmp_path):
     reader.page.get_by_role("button", name="Play").wait_for()
     now = reader.value("find('time').value")
     reader.page.get_by_text(f"row {now}, in sequence").wait_for()
-    np.testing.assert_allclose(reader.data("head", "x"), model.map_[[now], 0], atol=1e-6)
+    places = fanned(model.map_, 10)
+    np.testing.assert_allclose(reader.data("head", "x"), places[[now], 0], atol=1e-6)
 
     reader.value("find('time').value = 116")
     reader.press("Play")
     reader.page.get_by_text("row 119, in sequence 2").wait_for()
     reader.wait("find('trail').data.y.length == 20")
-    np.testing.assert_allclose(reader.data("trail", "y"), model.map_[100:, 1], atol=1e-6)
+    np.testing.assert_allclose(reader.data("trail", "y"), places[100:, 1], atol=1e-6)
     reader.page.get_by_role("button", name="Play").wait_for()
 
     reader.choose("Map", "the two columns")

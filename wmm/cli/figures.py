@@ -17,10 +17,12 @@ from wmm.estimators.gtm.hierarchical import HierarchicalGTM
 from wmm.estimators.maps import ProbabilisticMap
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.plot.style import lay_out
-from wmm.plot.topographies import tree_size
+from wmm.plot.topographies import MAP_SIZE, TRAJECTORY_SIZE, tree_size
 
 _OF_MIXTURES = "clusters", "density", "latent", "coclustering", "traces"
 _OF_MAPS = "map", "magnification", "relevances", "curvature", "saliency", "tree", "trajectory"
+# A grid model's map is square, and would be cramped in the usual figure.
+_INCHES = dict.fromkeys(("map", "curvature", "truth"), MAP_SIZE) | {"trajectory": TRAJECTORY_SIZE}
 NAMES = tuple(f"{name}.png" for name in (*_OF_MIXTURES, *_OF_MAPS, "truth"))
 
 
@@ -31,7 +33,8 @@ def save_fit(model: Estimator, truth: pd.Series | None, folder: Path) -> None:
         plots["truth"] = partial(next(iter(plots.values())), truth=truth)
     for name, draw in plots.items():
         panels = {"latent": 2, "traces": 4}.get(name, 1)
-        save(partial(draw, model), panels, folder / f"{name}.png")
+        inches = _INCHES.get(name) if isinstance(model, GridDensity) else None
+        save(partial(draw, model), panels, folder / f"{name}.png", inches)
     if isinstance(model, HierarchicalGTM):
         save_tree(model, folder)
 

@@ -11,6 +11,7 @@ from bokeh.plotting import figure
 
 from wmm.estimators.gtm.hierarchical import HierarchicalGTM
 from wmm.plot import style
+from wmm.plot.topographies import leaves_under
 from wmm.report.colours import SHAPES
 from wmm.report.parts import INK, chart, hexes, ignore_selection, note, script
 
@@ -21,9 +22,9 @@ MOST_ABREAST = 40  # leaves, beyond which every other one is lowered to make roo
 
 def tree(model: HierarchicalGTM, which: Select) -> figure:
     """The tree, whose nodes open their maps. Under a leaf are its cluster's marker and number."""
-    nodes, leaves = model.tree_, _leaves_under(model, 0)
-    lineage = model._tree.shape.lineage()[leaves]
-    x, y = np.arange(len(leaves)) @ lineage / lineage.sum(0), -nodes.depth.to_numpy(float)
+    nodes, leaves = model.tree_, leaves_under(model, 0)
+    x = np.array([np.mean([*map(leaves.index, leaves_under(model, at))]) for at in nodes.index])
+    y = -nodes.depth.to_numpy(float)
     if len(leaves) > MOST_ABREAST:
         y[leaves[1::2]] -= 1
     plot = chart(
@@ -100,9 +101,3 @@ def _badges(plot: figure, source: ColumnDataSource, which: Select, **ring: str |
     ignore_selection(discs, numbers)
     opener = script("open_node", which=which)
     plot.add_tools(TapTool(renderers=[discs], behavior="inspect", callback=opener, visible=False))
-
-
-def _leaves_under(model: HierarchicalGTM, node: int) -> list[int]:
-    """In an order in which no branches cross."""
-    children = model.tree_.index[model.tree_.parent == node]
-    return [leaf for child in children for leaf in _leaves_under(model, child)] or [node]

@@ -19,6 +19,7 @@ from wmm.inference.generation import in_batches
 from wmm.models.geometry import volume
 from wmm.plot import numbering, views
 from wmm.plot.lifts import lifted, lifted_by_mixture
+from wmm.plot.stacks import fanned
 from wmm.plot.topographies import AXES, EDGE, SHADES, on_node
 from wmm.plot.views import Grid
 from wmm.report import colours
@@ -29,6 +30,7 @@ MOST_SIDE, LEAST_SIDE = 64, 4  # grid points
 FINE_SIDE, LINE_POINTS = 200, 512
 MOST_TABULATED = 400_000  # numbers, over all the maps
 STEPS = 2**16 - 1  # in which a generated column's range is stored
+FANNED_AXES = f"{AXES[0]} (stacked rows are fanned out)", AXES[1]
 GREYS = hexes(SHADES(np.linspace(0, 1, colours.LEVELS)))
 
 Tabulated = tuple[list[dict[str, Any]], dict[str, Any] | None]  # backgrounds, and generated rows
@@ -56,7 +58,7 @@ def maps_of(model: Estimator, sample: Sample) -> list[Map]:
     points, axes = model.map_[sample.positions], list(AXES)
     box, side = views.bounds(model.map_[model.training_.shown_rows], 0.06), _side(sample, 1)
     if isinstance(model, GridDensity):
-        grid = _square(side)
+        grid, points, axes = _square(side), fanned(points, model.grid_size_), list(FANNED_AXES)
         backgrounds, generated = _of_node(model, 0, grid, sample)
     else:
         grid = Grid(box, (side, side))
@@ -89,7 +91,8 @@ def _of_tree(model: HierarchicalGTM, sample: Sample) -> list[Map]:
         marks = _marks(children.index, children[["map_1", "map_2"]].to_numpy())
         kind = f"cluster {node.cluster}, " if node.cluster >= 0 else ""
         name = f"node {node.Index}: {kind}{node.rows:,.0f} rows"
-        one = _map(name, list(AXES), grid.box, points, marks, backgrounds, generated)
+        points = fanned(points, model.grid_size_)
+        one = _map(name, list(FANNED_AXES), grid.box, points, marks, backgrounds, generated)
         maps.append(one._replace(shares=shares[drawn].astype(np.float32)))
     return maps
 
