@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 import wmm
 from tests.report.cases import IMAGE, SCRIPT, blobs, fitted, mixture
 from wmm.plot.lifts import lifted_by_mixture
-from wmm.report import colours, inputs, maps, profiles, sample
+from wmm.report import checks, colours, inputs, maps, profiles, sample
 
 pytestmark = pytest.mark.xdist_group("report")
 
@@ -116,6 +116,11 @@ def test_profiles_and_colourings_follow_the_fit():
     assert {"cluster", "certainty", "novelty", "predicted_class", *table} <= set(looks)
     assert looks["novelty"].argmin() == model.held_out_log_density_.argmin()
     assert (np.diff(looks[IMAGE][np.argsort(table[IMAGE])].astype(int)) >= 0).all()
+
+
+def test_the_diagnostics_say_what_steady_means_and_name_no_noise_without_a_warp():
+    steady = checks.numbers(mixture()[0])["too steady for an R-hat"]
+    assert "number of clusters" in steady and "95%" in steady and "noise" not in steady
 
 
 def test_what_cannot_be_shown_is_refused_and_no_file_is_touched(tmp_path):

@@ -18,6 +18,11 @@ from wmm.report.parts import chart, hexes
 
 MOST_TRACED = 4000  # draws, over all the chains
 HEIGHT = 230
+MOVES = {"hmc": "HMC", "jump": "jumps", "split_merge": "split–merge"}
+SPLIT_MERGE = (
+    "proposes to part one Gaussian or to join two. Where the clusters are clear nearly every "
+    "proposal is refused, so a rate near 0% is no fault in itself."
+)
 
 
 def coclustering(model: WarpedMixture) -> figure:
@@ -49,20 +54,30 @@ def numbers(model: Estimator) -> dict[str, str]:
     if not isinstance(model, WarpedMixture):
         return {}
     found, (chains, draws) = model.diagnostics_, model.fitted_.posterior.trace.lp.shape
-    rates = [
-        f"{move.replace('_', '–')} {rate:.0%}" for move, rate in found.acceptance_rates.items()
-    ]
+    rates = [f"{MOVES[move]} {rate:.1%}" for move, rate in found.acceptance_rates.items()]
     r_hat = f"{found.r_hat:.3f} (good under {diagnostics.MOST_RHAT})"
     ess = f"{found.ess:.0f} (good from {diagnostics.FEWEST_EFFECTIVE_DRAWS})"
     return {
         "chains": f"{chains}, of {draws:,} draws each",
         "worst R-hat": "undefined" if np.isnan(found.r_hat) else r_hat,
         "fewest effective draws": "undefined" if np.isnan(found.ess) else ess,
-        "constant": ", ".join(diagnostics.IN_WORDS[name] for name in found.constant) or "nothing",
+        "too steady for an R-hat": _steady(model),
         "diverging trajectories": f"{found.divergences:.1%}",
         "moves accepted": ", ".join(rates),
+        "split–merge": SPLIT_MERGE,
         "starts or chains left out": str(found.failures),
     }
+
+
+def _steady(model: WarpedMixture) -> str:
+    """What the diagnostics call constant, which leaves room for a few other draws."""
+    names = [
+        diagnostics.IN_WORDS[name]
+        for name in model.diagnostics_.constant
+        if name != "log_noise" or model.warp_ == "gp"  # Only a warp has noise.
+    ]
+    rule = f"at or near one value in at least {diagnostics.STEADY_SHARE:.0%} of each chain's draws"
+    return f"{', '.join(names)} ({rule})" if names else "nothing"
 
 
 def charts(model: Estimator) -> LayoutDOM | None:

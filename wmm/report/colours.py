@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib import colormaps
 
 from wmm.estimators.base import Estimator
+from wmm.estimators.clustering import Clustering
 from wmm.plot import style
 from wmm.report.parts import hexes, spell, template
 from wmm.report.sample import Column, Sample
@@ -43,7 +44,7 @@ class Colouring(NamedTuple):
 def colourings(model: Estimator, sample: Sample) -> list[Colouring]:
     """The model's answers, then the table's columns. The page opens with the first."""
     answers, found = sample.answers, []
-    if hasattr(model, "labels_"):
+    if isinstance(model, Clustering):
         names = [f"{label} ({size:,})" for label, size in enumerate(np.bincount(model.labels_))]
         found.append(_by_class("cluster", model.labels_[sample.positions], names, "cluster (rows)"))
         certainty = answers["probability"].cells

@@ -102,7 +102,8 @@ def choose(model: Estimator, known: Known) -> Sample:
 
 def is_category(model: Estimator, column: int) -> bool:
     """Whether the values of one of the model's columns have no order, and so no mean."""
-    return isinstance(model, GridDensity) and model._coding.kinds[column] == "categorical"
+    name = model.column_names()[column]
+    return isinstance(model, GridDensity) and model.noise_[name] == "categorical"
 
 
 def _telling(values: np.ndarray, points: np.ndarray) -> list[int]:
