@@ -159,10 +159,12 @@ def test_predict_streams_and_matches_columns_by_name(fitted, model, table, monke
     monkeypatch.setattr(predicting, "MOST_CHUNK_ROWS", 25)
     pd.read_csv(table, dtype=str).iloc[:, ::-1].to_csv("new.csv", index=False)
     printed = command("predict", model, "new.csv")
-    assert command("predict", model, "new.csv", "--out", "answers.csv") == (0, "", "")
+    written = command("predict", model, "new.csv", "--out", "answers.csv")
     assert Path("answers.csv").read_text() == printed.out
     expected = pd.read_csv(fitted[1] / "clusters.csv")[ANSWERS]
     pd.testing.assert_frame_equal(pd.read_csv("answers.csv")[ANSWERS], expected)
+    count = f"60 rows, {expected.novel.sum()} novel (about 0.6 would be by chance)"
+    assert written == (0, f"Written to answers.csv: {count}.\n", "")
 
 
 def test_a_model_without_names_takes_the_numeric_columns_in_order(model, table):
@@ -260,6 +262,22 @@ def test_a_sequence_is_predicted_in_chunks_as_it_is_whole(table, monkeypatch):
     monkeypatch.setattr(predicting, "MOST_CHUNK_ROWS", 25)
     rows = pd.read_csv(io.StringIO(command("predict", "out/model.nc", table).out))
     np.testing.assert_allclose(rows.log_density, model.score_samples(rows[NAMES]))
+    # One sequence starts inside a chunk, one at its start, and one runs on through empty cells.
+    runs = ["p"] * 20 + ["q"] * 5 + ["p"] * 24 + [""] * 11
+    pd.read_csv(table, dtype=str).assign(run=runs).to_csv("runs.csv", index=False)
+    printed = command("predict", "out/model.nc", "runs.csv", "--sequence", "run").out
+    expected = model.score_samples(rows[NAMES], lengths=[20, 5, 35])
+    np.testing.assert_allclose(pd.read_csv(io.StringIO(printed)).log_density, expected)
+
+
+def test_a_column_that_was_fitted_as_booleans_is_read_as_true_and_false(table):
+    frame = pd.read_csv(table)[NAMES].assign(flag=np.arange(60) % 2 == 0)
+    model = wmm.GTM(grid_size=6, random_state=0).fit(frame)
+    model.save("flags.nc")
+    frame.assign(flag=["True", "FALSE"] * 29 + ["1", "0"]).to_csv("new.csv", index=False)
+    rows = pd.read_csv(io.StringIO(command("predict", "flags.nc", "new.csv").out))
+    np.testing.assert_allclose(rows.log_density, model.log_density_)
+    assert rows.flag[1] == "FALSE"
 
 
 def test_sample_is_seeded(model):
@@ -306,6 +324,7 @@ def test_prior_writes_a_draw_and_its_picture():
         ("fit gap.csv --out old --overwrite --method exact", "missing cells"),
         ("fit good.csv --known absent", "no column 'absent'"),
         ("predict model.nc good.csv --false-alarm-rate 5", "between 0 and 1"),
+        ("impute model.nc good.csv --sequence kind", "takes no --sequence"),
         ("impute model.nc good.csv --coverage 90", "between 0 and 1"),
         ("sample model.nc --given width", "NAME=VALUE"),
         ("sample model.nc --given [bold]x[/]=wide", "must be a number"),

@@ -9,7 +9,7 @@ from wmm.cli.streams import say
 from wmm.cli.summary import describe_columns
 from wmm.comparison import KernelDensity, compare, default_models
 from wmm.io.tables import read_table
-from wmm.summary import counted
+from wmm.wording import counted
 
 
 def compare_table(

@@ -10,7 +10,7 @@ from wmm.cli.streams import open_text, say
 from wmm.io.atomic import atomic_directory
 from wmm.io.outputs import write_csv
 from wmm.prior import sample_prior
-from wmm.summary import counted
+from wmm.wording import counted
 
 
 def sample_from_prior(

@@ -70,6 +70,7 @@ def _fit(
         warnings.simplefilter("ignore", ConvergenceWarning)
         model.set_params(**{"noise": noise} if noise else {}).fit(measurements.values, **extras)
 
+    # Before saving: a GTM keeps the held-out densities that this asks for, which cost five fits.
     answers = with_novelty(model.annotate(), detector_for(model), measurements.values)
     frames = {"clusters.csv": append_results(table, answers)}
     if isinstance(model, WarpedMixture):

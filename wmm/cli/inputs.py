@@ -45,8 +45,7 @@ def choose(table: Table, choice: Choice) -> Chosen:
             raise ValueError(f"column {words.name!r} needs at least two values to be --{option}")
     extras = {"known_labels": cells["known"]} if "known" in cells else {}
     if "sequence" in cells:
-        steps = np.diff(pd.factorize(cells["sequence"].ffill())[0], prepend=-2, append=-2)
-        extras["lengths"] = np.diff(np.flatnonzero(steps))
+        extras["lengths"] = np.diff(sequence_edges(cells["sequence"]))
     noise = {
         find_column(table, name): kind for name, kind in pairs("--noise", choice.noise).items()
     }
@@ -59,6 +58,11 @@ def choose(table: Table, choice: Choice) -> Chosen:
     )
     set_aside |= {name: uses[option] for option, name in names.items()}
     return Chosen(Measurements(values, set_aside), cells.get("truth"), noise, extras)
+
+
+def sequence_edges(names: pd.Series) -> np.ndarray:
+    """The position at which each sequence starts, and then the end. An empty cell starts none."""
+    return np.flatnonzero(np.diff(pd.factorize(names.ffill())[0], prepend=-2, append=-2))
 
 
 def pairs(option: str, texts: Sequence[str]) -> dict[str, Any]:

@@ -114,6 +114,7 @@ def predict(
     table: options.TablePath,
     out: options.File = None,
     false_alarm_rate: options.FalseAlarmRate = 0.01,
+    sequence: options.Sequence = None,
     scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
     quiet: options.Quiet = False,
@@ -122,7 +123,7 @@ def predict(
     from wmm.cli.predicting import predict_table
 
     with computing(scheduler):
-        predict_table(model, table, false_alarm_rate, out, overwrite, quiet)
+        predict_table(model, table, sequence, false_alarm_rate, out, overwrite, quiet)
 
 
 @app.command()
@@ -131,6 +132,7 @@ def impute(
     table: options.TablePath,
     out: options.File = None,
     coverage: options.Coverage = 0.9,
+    sequence: options.Sequence = None,
     scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
     quiet: options.Quiet = False,
@@ -139,7 +141,7 @@ def impute(
     from wmm.cli.predicting import impute_table
 
     with computing(scheduler):
-        impute_table(model, table, coverage, out, overwrite, quiet)
+        impute_table(model, table, sequence, coverage, out, overwrite, quiet)
 
 
 @app.command()

@@ -1,8 +1,9 @@
 """``wmm predict`` and ``wmm impute``: answer for a table of any length, a chunk at a time."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,38 +12,64 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
-from wmm.cli.streams import file_or_stdout
+from wmm.cli.inputs import sequence_edges
+from wmm.cli.streams import file_or_stdout, say
 from wmm.estimators.base import Estimator, load
 from wmm.estimators.density import Density
 from wmm.estimators.gtm.base import GridDensity
 from wmm.estimators.novelty import NoveltyDetector
-from wmm.io.columns import choose_measurements, match_columns, match_measurements
+from wmm.io.columns import (
+    choose_measurements,
+    find_column,
+    match_columns,
+    match_measurements,
+    words_in,
+)
 from wmm.io.outputs import append_results, write_csv
 from wmm.io.tables import Table, read_chunks
+from wmm.wording import counted
 
 CHUNK_CELLS = 200_000
 MOST_CHUNK_ROWS = 20_000
 CONTEXT = 256  # earlier rows that a model of sequences sees with each chunk
+FLAGS = {"true": "1", "false": "0"}
 
 Values: TypeAlias = pd.DataFrame | np.ndarray
 
 
 def predict_table(
-    path: Path, source: str, rate: float, out: Path | None, overwrite: bool, quiet: bool
+    path: Path,
+    source: str,
+    sequence: str | None,
+    rate: float,
+    out: Path | None,
+    overwrite: bool,
+    quiet: bool,
 ) -> None:
     """Write the table at `source` with the answers of the model at `path`."""
     model = load(path)
-    detector = detector_for(model, rate)
+    detector, novel = detector_for(model, rate), 0
 
     def answer(chunk: Table, values: Values, _: list[str]) -> pd.DataFrame:
-        answers = with_novelty(model.annotate(values), detector, values)
-        return append_results(chunk, answers.tail(len(chunk.cells)))
+        nonlocal novel
+        answers = with_novelty(model.annotate(values), detector, values).tail(len(chunk.cells))
+        novel += 0 if detector is None else int(answers.novel.sum())
+        return append_results(chunk, answers)
 
-    _stream(model, source, answer, out, overwrite, quiet)
+    rows = _stream(model, source, sequence, answer, out, overwrite, quiet)
+    if out is not None:
+        flagged = f", {novel:,} novel (about {rate * rows:,.1f} would be by chance)"
+        say(f"Written to {out}: {counted(rows, 'row')}{flagged * (detector is not None)}.")
 
 
 def impute_table(
-    path: Path, source: str, coverage: float, out: Path | None, overwrite: bool, quiet: bool
+    path: Path,
+    source: str,
+    sequence: str | None,
+    coverage: float,
+    out: Path | None,
+    overwrite: bool,
+    quiet: bool,
 ) -> None:
     """Write the table at `source` with its gaps filled, and an interval for each that was."""
     model = load_density(path)
@@ -57,7 +84,7 @@ def impute_table(
                 bounds[f"{name}_{word}"] = np.where(gaps[:, at], ends[:, at], np.nan)
         return append_results(replace(chunk, cells=cells), pd.DataFrame(bounds))
 
-    _stream(model, source, fill, out, overwrite, quiet)
+    _stream(model, source, sequence, fill, out, overwrite, quiet)
 
 
 def in_words(model: Estimator, rows: pd.DataFrame) -> pd.DataFrame:
@@ -91,38 +118,71 @@ def with_novelty(
 def _stream(
     model: Estimator,
     source: str,
+    sequence: str | None,
     answer: Callable[[Table, Values, list[str]], pd.DataFrame],
     out: Path | None,
     overwrite: bool,
     quiet: bool,
-) -> None:
+) -> int:
     """Write what `answer` makes of each chunk, its measurements and their names in the file.
 
-    The measurements may begin with some of the last chunk's.
+    The measurements may begin with some of the last chunk's. Returns the number of rows.
     """
-    wordy, context = getattr(model, "categories_", ()), None
+    if sequence is not None and not model.in_order:
+        raise ValueError(f"{type(model).__name__} takes no --sequence: it ignores the rows' order")
+    context, rows = None, 0
     is_named, names = hasattr(model, "feature_names_in_"), model.column_names()
     size = min(MOST_CHUNK_ROWS, CHUNK_CELLS // model.n_features_in_)
     # Rows that scroll past on the terminal are their own progress, and would tear the bar.
     hidden = quiet or (out is None and sys.stdout.isatty())
     with file_or_stdout(out, overwrite) as handle, _progress(hidden) as bar:
-        task = bar.add_task("", total=None)
-        for index, chunk in enumerate(read_chunks(source, size)):
-            if index == 0 and not is_named:
-                names = _by_position(model, chunk)
-            values = pd.concat([context, match_measurements(chunk, names, wordy).values])
+        task, chunks = bar.add_task("", total=None), read_chunks(source, size)
+        first = next(chunks)
+        if not is_named:
+            names = _by_position(model, first, sequence)
+        for chunk, is_start in _stretches(chain([first], chunks), sequence):
+            values = pd.concat([None if is_start else context, _measured(model, chunk, names)])
             context, found = (
                 values.tail(CONTEXT) if model.in_order else None,
                 match_columns(chunk, names),
             )
             results = answer(chunk, values if is_named else values.to_numpy(), found)
-            write_csv(results, handle, header=index == 0, decimal=chunk.decimal)
-            bar.advance(task, len(chunk.cells))
+            write_csv(results, handle, header=not rows, decimal=chunk.decimal)
+            rows += len(chunk.cells)
+            bar.update(task, completed=rows)
+    return rows
 
 
-def _by_position(model: Estimator, chunk: Table) -> list[str]:
+def _stretches(chunks: Iterator[Table], sequence: str | None) -> Iterator[tuple[Table, bool]]:
+    """The chunks, cut wherever the column `sequence` changes, and whether each starts there."""
+    last = None
+    for chunk in chunks:
+        if sequence is None:
+            yield chunk, False
+            continue
+        # Led by the last chunk's last name, since a sequence may run on from there.
+        names = pd.Series([last, *words_in(chunk, find_column(chunk, sequence))]).ffill()
+        edges, last = sequence_edges(names) - 1, names.iloc[-1]
+        for start, end in pairwise(edges):
+            if end:
+                yield replace(chunk, cells=chunk.cells.iloc[max(start, 0) : end]), start >= 0
+
+
+def _measured(model: Estimator, chunk: Table, names: list[str]) -> pd.DataFrame:
+    """The model's columns. One that was fitted as booleans may be spelt True and False."""
+    if not isinstance(model, GridDensity):
+        return match_measurements(chunk, names).values
+    cells = chunk.cells.copy()
+    for (name, kind), found in zip(model.noise_.items(), match_columns(chunk, names), strict=True):
+        if kind == "bernoulli" and name not in model.categories_:
+            cells[found] = cells[found].map(lambda cell: FLAGS.get(cell.strip().lower(), cell))
+    return match_measurements(replace(chunk, cells=cells), names, model.categories_).values
+
+
+def _by_position(model: Estimator, chunk: Table, sequence: str | None) -> list[str]:
     """The columns for a model that was fitted to an array, and so knows no names."""
-    names = list(choose_measurements(chunk).values.columns)
+    reserved = [] if sequence is None else [sequence]
+    names = list(choose_measurements(chunk, reserved=reserved).values.columns)
     if len(names) != model.n_features_in_:
         raise ValueError(
             f"the model was fitted to {model.n_features_in_} columns without names, but the table "

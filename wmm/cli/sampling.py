@@ -9,6 +9,7 @@ import pandas as pd
 from wmm.cli.inputs import pairs
 from wmm.cli.predicting import in_words, load_density
 from wmm.cli.streams import file_or_stdout
+from wmm.estimators.clustering import Clustering
 from wmm.io.outputs import append_results, write_csv
 from wmm.io.tables import Table
 
@@ -24,7 +25,7 @@ def sample_model(
         drawn.columns = getattr(model, "feature_names_in_", drawn.columns)
         drawn = in_words(model, drawn)
         table = Table(drawn, decimal=".", has_header=True, understood="")
-        if hasattr(model, "labels_"):
+        if isinstance(model, Clustering):
             drawn = append_results(table, pd.DataFrame({"cluster": labels}))
         write_csv(drawn, handle)
 

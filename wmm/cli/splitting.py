@@ -9,7 +9,7 @@ from wmm.estimators.base import load
 from wmm.estimators.gtm.hierarchical import HierarchicalGTM
 from wmm.io.atomic import atomic_directory
 from wmm.io.outputs import write_csv
-from wmm.summary import counted
+from wmm.wording import counted
 
 
 def split_model(path: Path, node: int, points: Sequence[str], out: Path, overwrite: bool) -> None:

@@ -7,7 +7,8 @@ import pandas as pd
 from wmm.cli.catalogue import as_options
 from wmm.estimators.base import Estimator
 from wmm.io.columns import Measurements
-from wmm.summary import MORE_EFFORT, Words, counted, gather, in_words, listed, size_of
+from wmm.summary import MORE_EFFORT, Words, gather, in_words
+from wmm.wording import counted, listed, size_of
 
 CLUSTER_LINE = "  {:>7}  {:>9}  {:>9}  {:>9}  {}"
 
