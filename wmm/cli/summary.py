@@ -7,10 +7,8 @@ import pandas as pd
 from wmm.cli.catalogue import as_options
 from wmm.estimators.base import Estimator
 from wmm.io.columns import Measurements
-from wmm.summary import MORE_EFFORT, Words, gather, in_words
+from wmm.summary import MORE_EFFORT, Words, gather, in_lines, in_words
 from wmm.wording import counted, listed, size_of
-
-CLUSTER_LINE = "  {:>7}  {:>9}  {:>9}  {:>9}  {}"
 
 
 def summarise(
@@ -44,12 +42,4 @@ def describe_columns(measurements: Measurements) -> list[str]:
 
 def describe_fit(facts: dict[str, Any]) -> list[str]:
     """What `summarise` found, in a few lines."""
-    words = words_for(facts)
-    if words.clusters:
-        table = [list(words.clusters[0]), *(list(cluster.values()) for cluster in words.clusters)]
-        lines = [words.headline, "", *(CLUSTER_LINE.format(*cells).rstrip() for cells in table)]
-        lines += [*(f"  {aside}" for aside in words.asides), ""]
-    else:
-        details = [f"  {name}: {value}" for name, value in words.details.items()]
-        lines = [f"{facts['model']}:", *details]
-    return [*lines, *words.remarks, f"Verdict: {words.verdict}", *words.scores]
+    return in_lines(facts["model"], words_for(facts))
