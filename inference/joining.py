@@ -15,6 +15,7 @@ IRREGULARITIES, PATCH_LEVELS = (0.4, 0.7), (0.65, LEAST_LEVEL)
 PATCHES, PATCH_SIZES = 8, (15, 40)  # places along a border, and rows a side at each
 GAUSSIAN_ROWS, GAUSSIAN_SKEW, GAUSSIAN_KURTOSIS = 80, 0.2, 2.5
 MOST_CONTRAST = 2.5  # between the two sides' spacings
+HOSTS = 5  # rows of a group, by which its distance from a stray is measured
 SMALL = 0.35  # a group's rows, as a share of its neighbour's
 FRINGE_CONTRAST, FEW = 1.2, 10  # a small group is a fringe if it is this sparse, or this few
 
@@ -96,8 +97,8 @@ class Joining:
     def _home(self, group: int) -> int:
         """The only group that a small one may join: that to which most of its rows are nearest."""
         others = (self.groups >= 0) & (self.groups != group)
-        found = nearest(self.points[self.members[group]], self.points[others], self.spacing[others])
-        return int(np.bincount(self.groups[others][found]).argmax())
+        hosts = self.points[others], self.groups[others], self.spacing[others]
+        return int(np.bincount(nearest_group(self.points[self.members[group]], *hosts)).argmax())
 
     def _is_fringe(self, one: int, other: int) -> bool:
         small, large = self._by_size(one, other)
@@ -135,9 +136,17 @@ class Joining:
         return float(min(levels) / self.patch_level)
 
 
-def nearest(points: np.ndarray, rows: np.ndarray, spacing: np.ndarray) -> np.ndarray:
-    """Each point's nearest row, in that row's own `spacing`, since a sparse cluster reaches far."""
-    return (cdist(points, rows) / spacing).argmin(1)
+def nearest_group(
+    points: np.ndarray, rows: np.ndarray, groups: np.ndarray, spacing: np.ndarray
+) -> np.ndarray:
+    """The group whose nearest few `rows` are closest to each point.
+
+    Distances are in those rows' own `spacing`, since a sparse cluster reaches far. Among many
+    columns, the one nearest row is largely a matter of chance.
+    """
+    distances, names = cdist(points, rows) / spacing, np.unique(groups)
+    means = [np.sort(distances[:, groups == name])[:, :HOSTS].mean(1) for name in names]
+    return names[np.argmin(means, axis=0)]
 
 
 class _Profile(NamedTuple):

@@ -94,7 +94,8 @@ def infer(
     )
     fit = _Fit(plan, workers, rng, landscape if plan.join else None, search.cut_short)
     winner = fit.settle(search.finalists, problem.head(MOST_ROWS) if is_variational else problem)
-    if plan.join and winner.target.gaps is not None:
+    if plan.join and winner.target.gaps is not None and winner.latent_dim:
+        # A warp puts gaps on its clusters. Without one, a draw is noisier than the first guess.
         fit.landscape = Landscape.of(winner.table, problem.classes)
     winner, size = fit.choose_warp(winner, "basis" if is_variational else plan.method)
     runs = fit.sample(winner, size, 0.7 if is_variational else 0.85)

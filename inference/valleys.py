@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from wmm.inference.joining import Joining, nearest
+from wmm.inference.joining import Joining, nearest_group
 from wmm.inference.layout import principal_components
 from wmm.inference.partitions import by_size, centres_of, least_size
 from wmm.models.arrays import Array
@@ -66,8 +66,8 @@ class Landscape:
         loose = strays[groups]
         graph = self.edges[:, self.close], self.spacing, self.classes, self.irregularity
         owner = Joining(points, np.where(loose, -1, groups), *graph).run(len(strays))
-        hosts = nearest(self.table[loose], self.table[~loose], self.spacing[~loose])
-        found = owner[groups[~loose][hosts]]
+        hosts = self.table[~loose], groups[~loose], self.spacing[~loose]
+        found = owner[nearest_group(self.table[loose], *hosts)]
         votes = np.zeros((len(strays),) * 2)
         np.add.at(votes, (groups[loose], found), 1)
         clusters = np.where(votes.any(1), votes.argmax(1), owner)[labels]

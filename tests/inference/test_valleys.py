@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
+from wmm.inference.joining import nearest_group
 from wmm.inference.valleys import Landscape
 
 SEEDS = pytest.mark.parametrize("seed", range(4))
@@ -63,3 +64,9 @@ def test_a_background_does_not_bridge_two_clusters():
 def test_strays_go_to_their_neighbours():
     blob = np.random.default_rng(0).normal(size=(100, 2))
     assert joined([blob, [[8.0, 8.0]]])[1].max() == 0
+
+
+def test_a_stray_goes_to_the_group_that_is_near_it_and_not_to_one_lone_row():
+    rows = np.array([[1.0], *np.linspace(9, 10, 9)[:, None], *np.linspace(-3, -2, 10)[:, None]])
+    groups = np.repeat([4, 7], 10)
+    assert nearest_group(np.array([[0.0], [8.0]]), rows, groups, np.ones(20)).tolist() == [7, 4]
