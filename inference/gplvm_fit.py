@@ -38,8 +38,9 @@ KERNELS = {
 LEAST_ROWS = 64  # to which small tables are padded, so that they share their compilations
 REACH, NOISE, BLUR = 2.0, 0.1, 0.003  # at the start: |stretch|, σ² and the variances of q(u)
 HEAT = 300  # iterations for each start; Isomap's often trails for the first two hundred
-REHEATS, COOLING = 3, 200  # of a Bayesian fit at most, and the iterations after each
+REHEATS, COOLING = 3, 200  # of a Bayesian fit, and the iterations after each
 HOT_NOISE, HOT_BLUR = 0.3, 0.1  # σ², and the variances of q(x) in squared length scales
+SHAKE = 0.7  # of the points, in standard deviations of that q(x)
 TOLERANCE = 1e-5  # nats a cell that an iteration must gain
 TEAR_COST = 0.03  # of a tear, against a residual of the same length
 
@@ -121,11 +122,9 @@ def optimise(
         for _ in range(REHEATS if options.is_bayesian else 0):
             if climb.iterations + COOLING > options.max_iter or should_stop(climb):
                 break
-            hot = Climb(_reheated(climb.point), iterations=climb.iterations)
+            hot = Climb(_reheated(climb.point, rng), iterations=climb.iterations)
             cooled = ascend(free, hot, hot.iterations + COOLING, tolerance, should_stop)
-            if not cooled.value > climb.value:
-                break
-            climb = cooled
+            climb = max(climb, cooled, key=lambda other: other.value)
         climb = ascend(free, climb, options.max_iter, tolerance, should_stop)
         unknowns = climb.point
     else:
@@ -183,11 +182,13 @@ def _start(
     return Unknowns(points, np.log(stretch), signal, noise, centres, blurs)
 
 
-def _reheated(unknowns: Unknowns) -> Unknowns:
-    """With wide q(u) and much noise, which lets rows out of the folds that they were caught in."""
+def _reheated(unknowns: Unknowns, rng: np.random.Generator) -> Unknowns:
+    """Shaken, with wide q(u) and much noise, which lets rows out of the folds that they were caught in."""
     assert unknowns.log_variances is not None
     blurs = np.minimum(math.log(HOT_BLUR) - 2 * unknowns.log_stretch, 0)
+    shake = SHAKE * np.exp(blurs / 2) * rng.standard_normal(unknowns.points.shape)
     return unknowns._replace(
+        points=unknowns.points + shake,
         log_noise=np.maximum(unknowns.log_noise, math.log(HOT_NOISE)),
         log_variances=np.maximum(unknowns.log_variances, blurs),
     )

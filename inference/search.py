@@ -18,7 +18,7 @@ from wmm.inference.chain import RACING, Chain, warm_up
 from wmm.inference.ensemble import clear_dimensions
 from wmm.inference.guesses import absorb_strays, distinct, guess_by_gaps, guess_partitions, halvings
 from wmm.inference.linearise import linearise
-from wmm.inference.partitions import by_size, disagreement
+from wmm.inference.partitions import by_size, count_clusters, disagreement
 from wmm.inference.restarts import carry, noise_of
 from wmm.inference.starts import Problem, Recipe, start
 from wmm.inference.valleys import Landscape
@@ -111,7 +111,7 @@ class Search:
             return
         self.workers.report("Lowering the noise", 0.4)
         dim, landscape = self.finalists[0].latent_dim, real.landscape()
-        leaders = [chain for chain in self.finalists if chain.latent_dim == dim][:3]
+        leaders = contenders(self.finalists)[:3]
         guesses = self._clean([landscape.join(chain.labels, chain.latent) for chain in leaders])[:2]
         carried = list(map(carry, leaders[:2], [real] * 2, self.rng.spawn(2)))
         carried = self.workers.map(partial(warm_up, windows=(10, 10, 10), pace=RACING), carried)
@@ -225,6 +225,24 @@ class Search:
 def score(chain: Chain) -> float:
     """The evidence, less the margin by which a warp must win."""
     return chain.evidence - WARP_MARGIN * (chain.latent_dim is not None)
+
+
+def contenders(finalists: list[Chain]) -> list[Chain]:
+    """The finalists of the winner's model, without those that lost clearly with more clusters.
+
+    As the noise falls, the evidence climbs by hundreds of nats at each chain's own pace. A curve
+    that is cut in two could win that race by luck, and no later move would mend it.
+    """
+    best = finalists[0]
+    return [
+        chain
+        for chain in finalists
+        if chain.latent_dim == best.latent_dim
+        and (
+            count_clusters(chain.labels) <= count_clusters(best.labels)
+            or score(chain) > score(best) - WARP_MARGIN
+        )
+    ]
 
 
 def _own_dimension(chain: Chain) -> int:
