@@ -1,6 +1,7 @@
 """What the experiments on maps share: tables, scores and the peer's process."""
 
 import json
+import os
 import subprocess
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
@@ -63,7 +64,9 @@ def ask_gpy(python: Path, action: str, request: dict[str, Any]) -> dict[str, Any
     """The answer of ``gpy_side.py``, in a process of its own."""
     words = [str(python), "-I", str(Path(__file__).with_name("gpy_side.py")), action]
     text = json.dumps(request, default=np.ndarray.tolist)
-    done = subprocess.run(words, input=text, text=True, capture_output=True)
+    # On two cores GPy is slower with two threads than with one.
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    done = subprocess.run(words, input=text, text=True, capture_output=True, env=environment)
     if done.returncode:
         raise RuntimeError(done.stderr.strip().rpartition("\n")[2])
     return json.loads(done.stdout.splitlines()[-1])
