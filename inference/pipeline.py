@@ -209,7 +209,7 @@ class _Fit:
         no way across. Then their draws count as warm-up, and all start again from the better mode.
         """
         chains = self.warm_chains(winner, size)
-        recorder = recorder_for(winner, self.landscape, self.rng)
+        recorder = recorder_for(chains[0], self.landscape, self.rng)
         budget = int(np.clip(WORK / chains[0].work, FEWEST_DRAWS, MOST_DRAWS))
         while True:
             runs, is_apart = self.draw(recorder, chains, self.plan.n_draws or budget, until)

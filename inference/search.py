@@ -21,6 +21,7 @@ from wmm.inference.linearise import linearise
 from wmm.inference.partitions import by_size, count_clusters, disagreement
 from wmm.inference.restarts import carry, noise_of
 from wmm.inference.starts import Problem, Recipe, start
+from wmm.inference.sweep import move_partition
 from wmm.inference.valleys import Landscape
 from wmm.inference.workers import Workers
 
@@ -126,7 +127,9 @@ class Search:
             self.cut_short = True
             return
         self.tried += recipes
-        jobs = zip(recipes, self.rng.spawn(len(recipes)), strict=True)
+        dims = [recipe.latent_dim for recipe in recipes]
+        pioneers = [not self.finalists and dim not in dims[:at] for at, dim in enumerate(dims)]
+        jobs = zip(recipes, self.rng.spawn(len(recipes)), pioneers, strict=True)
         pool = self.workers.map(partial(_start, self.problem), jobs, until=0.6 * BUDGET)
         self.cut_short |= len(pool) < len(recipes)
         if self.finalists:
@@ -260,5 +263,10 @@ def _alike(first: Recipe, second: Recipe) -> bool:
     return same_start and same_count and disagreement(first.labels, second.labels) < 0.002
 
 
-def _start(problem: Problem, job: tuple[Recipe, np.random.Generator]) -> Chain:
-    return start(problem, *job)
+def _start(problem: Problem, job: tuple[Recipe, np.random.Generator, bool]) -> Chain:
+    recipe, rng, is_pioneer = job
+    chain = start(problem, recipe, rng)
+    if is_pioneer and chain.evidence > -math.inf:
+        # This is the slowest to compile. In the race itself, every thread would wait for it.
+        move_partition(np.zeros(4, np.uint32), chain.target, chain.state, 1)
+    return chain
