@@ -65,7 +65,9 @@ def _on_tangents(filled: np.ndarray, seen: np.ndarray, rows: np.ndarray) -> np.n
         near.shape[1]
     )
     shares = np.linalg.solve(gram, visible @ (own - centre)[..., None])
-    return np.where(shown, own, centre + (shares * offsets).sum(1))
+    # A slope among close neighbours would carry a row that lies far from them anywhere.
+    guesses = np.clip(centre + (shares * offsets).sum(1), donors.min(0), donors.max(0))
+    return np.where(shown, own, guesses)
 
 
 def rows_at_once(target: Target) -> int:

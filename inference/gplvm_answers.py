@@ -20,7 +20,7 @@ from wmm.inference.held_out import FOLDS
 from wmm.inference.predictive import predict
 from wmm.inference.predictors import Anchors, Predictor, StudentMixture, Warped, freeze
 from wmm.inference.runtime import compiled, pad
-from wmm.inference.workers import Workers, working
+from wmm.inference.workers import Workers, cores, working
 from wmm.models import bound, gplvm
 from wmm.models.gplvm import Values
 from wmm.models.normal_wishart import Ellipsoids
@@ -118,10 +118,15 @@ def infer(
     forget = partial(readjust, floor=floor / spread**2, kernel=options.kernel)
     task = partial(_score_others, prior, values, table, spread)
     score = partial(task, forget if leans and workers.spent() < 0.5 else None)
+    found: list[np.ndarray] = []
     if leans and not options.basis_size and len(table) in REFITTED and workers.spent() < 1 / FOLDS:
         again = replace(options, starts=(account.start,))
-        score = partial(_score_afresh, again, floor, table, spread, score)
-    held_out[np.argsort(folds, kind="stable")] = np.concatenate(workers.map(score, jobs))
+        afresh = partial(_score_afresh, again, floor, table, spread, score)
+        # A few at a time, since a fold's own fit sees neither the time limit nor Ctrl-C.
+        while len(found) < len(jobs) and workers.spent() < 0.9:
+            found += workers.map(afresh, jobs[len(found) :][: cores()])
+    found += workers.map(score, jobs[len(found) :])
+    held_out[np.argsort(folds, kind="stable")] = np.concatenate(found)
     return fit, held_out
 
 

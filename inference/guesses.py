@@ -14,6 +14,7 @@ from wmm.inference.partitions import disagreement, least_size
 
 COUNTS = (2, 3, 4, 5, 6, 8, 11, 15, 20)
 CLEAR_HALVES = 0.72  # the share of the variance that lies between them; 2/π for a Gaussian
+CLEAR_ROWS = 20  # for each dimension; fewer can look divided by chance
 
 
 def guess_partitions(table: np.ndarray, seed: int) -> list[np.ndarray]:
@@ -53,7 +54,10 @@ def halvings(points: np.ndarray, labels: np.ndarray) -> list[Halving]:
             halves = KMeans(2, n_init=white.shape[1] * 2, random_state=0).fit(white)
             split = labels.copy()
             split[inside] = np.where(halves.labels_ == 0, label, labels.max() + 1)
-            found.append(Halving(split, white.shape[1] - halves.inertia_ > CLEAR_HALVES))
+            is_large = len(white) >= CLEAR_ROWS * white.shape[1]
+            found.append(
+                Halving(split, is_large and white.shape[1] - halves.inertia_ > CLEAR_HALVES)
+            )
     return found
 
 

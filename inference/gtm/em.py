@@ -45,10 +45,14 @@ class Model(NamedTuple):
         """How many numbers are free in the maps. It falls when something is pruned."""
         return sum(one.parameter_count() for one in self.maps)
 
-    def noise_level(self) -> float:
-        """The geometric mean of a row's `Map.variances`, or one if there are none."""
-        logs = [np.log(one.variances()) for one in self.maps]
-        return float(np.exp(self.prior.proportions @ [x.sum() / max(len(x), 1) for x in logs]))
+    def noise_ratio(self, other: "Model") -> float:
+        """The geometric mean ratio of a row's `Map.variances`, over those that both models have."""
+        ours, theirs = (
+            model.prior.proportions @ np.log([one.variances() for one in model.maps])
+            for model in (self, other)
+        )
+        shared = ~np.isnan(ours - theirs)
+        return float(np.exp((ours - theirs)[shared].sum() / max(shared.sum(), 1)))
 
     def widened(self, factor: float) -> "Model":
         """The model with every map `Map.widened`."""

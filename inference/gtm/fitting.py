@@ -46,7 +46,7 @@ def refit(model: em.Model, blank: Map, effort: em.Effort, workers: Workers, rows
     if workers.spent() >= em.FITTING_TIME:
         # A refit that ran out of time is far worse than the model that it stands for.
         return one_more_step(model, workers, rows)
-    return again.widened(model.noise_level() / again.noise_level())
+    return again.widened(model.noise_ratio(again))
 
 
 def one_more_step(model: em.Model, workers: Workers, rows: Rows) -> em.Model:

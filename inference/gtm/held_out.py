@@ -33,7 +33,7 @@ def calibrated(
     """
     cells = rows.weights @ (~np.isnan(rows.table)).sum(1)
     is_ample = cells >= AMPLE * model.parameter_count()
-    has_variance = len(model.maps[0].variances()) > 0
+    has_variance = np.isfinite(model.maps[0].variances()).any()
     if is_ample or not has_variance or workers.spent() > em.FITTING_TIME:
         return model
     folds = _folds(rows)
@@ -45,6 +45,21 @@ def calibrated(
     held = [folds == fold for fold in np.unique(folds)[:needed]]
     trials = [(refit(rows.take(~some)), rows.take(some)) for some in held]
     return model.widened(_best_factor(trials))
+
+
+def finished(
+    model: em.Model,
+    history: em.History,
+    blank: Map,
+    rows: Rows,
+    effort: em.Effort,
+    workers: Workers,
+) -> tuple[em.Model, em.History]:
+    """A converged fit, `calibrated`. If the time runs out first, it has not converged."""
+    if not history.converged:
+        return model, history
+    model = calibrated(model, blank, rows, effort, workers)
+    return model, history._replace(converged=workers.spent() <= em.FITTING_TIME)
 
 
 def held_out_densities(rows: Rows, refit: Refit, workers: Workers) -> np.ndarray:

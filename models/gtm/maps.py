@@ -86,11 +86,11 @@ class Map(NamedTuple):
         return sum(part.parameter_count() for part in self.parts)
 
     def variances(self) -> np.ndarray:
-        """Those of the Gaussian noise along its own axes, in the columns that follow the map."""
+        """Those of the Gaussian noise along its own axes; NaN for a column that left the map."""
         if self.blocks:
             return np.linalg.eigvalsh(self.blocks.covariance)
         if self.salient:
-            return self.salient.variance[self.salient.saliency > 0]
+            return np.where(self.salient.saliency > 0, self.salient.variance, np.nan)
         return self.gaussian.variance if self.gaussian else np.zeros(0)
 
     def widened(self, factor: float) -> "Map":

@@ -336,6 +336,16 @@ def test_bad_cells_and_requests_get_their_cause():
         model.curvature(direction=[0, 0])
 
 
+def test_a_fit_whose_noise_there_was_no_time_to_widen_has_not_converged(monkeypatch):
+    def interrupted(model, blank, effort, workers, rows):
+        workers.interrupted = True
+        return model
+
+    monkeypatch.setattr(fitting, "refit", interrupted)
+    with pytest.warns(ConvergenceWarning):
+        assert not GTM().fit(two_blobs(200, np.random.default_rng(0))).converged_
+
+
 def test_booleans_are_flags_in_whatever_type_pandas_holds_them():
     model, flags = GTM(**QUICK).fit(MIXED), MIXED.flag_0.mask(MIXED.index == 0)
     assert flags.dtype == object

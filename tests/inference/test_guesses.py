@@ -38,3 +38,9 @@ def test_stacked_sheets_are_halved_across_and_not_along(seed):
     assert halving.is_clear
     assert adjusted_rand_score(truth, halving.labels) > 0.9
     assert not halvings(rng.normal(size=(300, 3)), 0 * truth)[0].is_clear
+
+
+def test_a_remote_rows_gap_is_guessed_within_its_columns_range():
+    table = np.random.default_rng(0).normal(size=(500, 2))
+    table[:16, 0], table[0] = 4 + 0.01 * table[:16, 1], [6, np.nan]
+    assert gaps.first_guess(table)[0, 1] <= np.nanmax(table[:, 1])

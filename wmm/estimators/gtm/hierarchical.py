@@ -118,7 +118,7 @@ class HierarchicalGTM(GridDensity, Clustering):
         root, history, blank = self._first_fit(prepared, atlas.unordered(prepared.table), workers)
         grower = Grower(prepared.table, blank, self._effort(), workers)
         tree, later = grower.grow(seedling(root), self.max_depth, self.max_children, rng)
-        if history.converged:
+        if all(run.converged for run in (history, *later)):
             tree = grower.calibrated(tree)
         return self._records(tree, prepared, grower, history, later)
 

@@ -86,8 +86,7 @@ class GTM(GridDensity):
     ) -> tuple[Fitted, Training]:
         rows = atlas.unordered(prepared.table)
         model, history, blank = self._first_fit(prepared, rows, workers)
-        if history.converged:
-            model = held_out.calibrated(model, blank, rows, self._effort(), workers)
+        model, history = held_out.finished(model, history, blank, rows, self._effort(), workers)
         answer = answer_rows(atlas.Atlas(model), prepared.scaling, prepared.original, workers)
         fitted = Fitted(self._core(model.sheet, model.maps, blank, history))
         return fitted, self._training(prepared, answer, model, rows, workers)

@@ -69,8 +69,7 @@ class TemporalGTM(GridDensity):
         starts = _starts(len(prepared.table), lengths)
         rows = Rows(prepared.table, np.ones(len(starts)), starts)
         model, history, blank = self._first_fit(prepared, rows, workers)
-        if history.converged:
-            model = held_out.calibrated(model, blank, rows, self._effort(), workers)
+        model, history = held_out.finished(model, history, blank, rows, self._effort(), workers)
         line = timeline.timeline_of(model)
         answer = _answer(line, prepared.scaling, prepared.original, starts)
         sizes = np.diff(np.flatnonzero(starts), append=len(starts))
