@@ -17,7 +17,7 @@ _COMPILER_OPTIONS: dict[str, int | bool] = {"xla_backend_optimization_level": 1}
 if jax.__version_info__ < (0, 11):
     _COMPILER_OPTIONS["xla_cpu_use_fusion_emitters"] = False
 
-# A fit compiles ten to sixty functions, each of which then holds about 12 MiB.
+# A fit compiles a dozen functions or more, each of which then holds about 12 MiB.
 MOST_COMPILATIONS = 150
 _compilations: list[str] = []
 _jitted: weakref.WeakSet = weakref.WeakSet()
