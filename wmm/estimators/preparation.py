@@ -9,6 +9,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from wmm.estimators.checks import FEWEST_ROWS
 from wmm.estimators.scaling import SURVEY_ROWS, Scaling, fit_scaling, rounding_variance
+from wmm.estimators.spikes import find_spikes
 from wmm.inference.partitions import least_size
 from wmm.inference.search import SEARCH_ROWS
 from wmm.io.columns import is_calendar
@@ -34,6 +35,16 @@ class Prepared(NamedTuple):
         front = np.concatenate([rows, np.setdiff1d(np.arange(len(self.table)), rows)])
         places = np.where(self.places >= 0, np.argsort(front)[self.places], -1)
         return self._replace(table=self.table[front], order=self.order[front], places=places)
+
+    def with_spikes_widened(self) -> "Prepared":
+        """The same table, in which no common floor or ceiling of a column can cut a cluster."""
+        if (spikes := find_spikes(self.table[:SURVEY_ROWS], self.rounding)) is None:
+            return self
+        return self._replace(
+            table=spikes.widen(self.table),
+            rounding=spikes.rounding(self.rounding),
+            scaling=self.scaling._replace(spikes=spikes),
+        )
 
 
 def prepare(

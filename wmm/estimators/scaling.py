@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
+from wmm.estimators.spikes import Spikes
+
 FARTHEST = 1e6
 SURVEY_ROWS = 50_000  # how many rows are examined for grids and missed groups
 MOST_PAIRED_COLUMNS = 2000  # among which copies are sought when nearly every row has a gap
@@ -20,6 +22,7 @@ class Scaling(NamedTuple):
     scale: np.ndarray  # (columns,): zero for a constant, and negative for a mirrored copy
     source: np.ndarray  # (columns,): the fitted column that gives each of the user's
     bound: float  # on |y|, beyond which squares would swamp the arithmetic
+    spikes: Spikes | None = None  # then the model sees y with these widened
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
         """The user's rows as the model sees them. A copy fills a gap in its original."""
@@ -28,10 +31,12 @@ class Scaling(NamedTuple):
             gaps = np.isnan(standard[:, self.source[copy]])
             known = (rows[gaps, copy] - self.shift[copy]) / self.scale[copy]
             standard[gaps, self.source[copy]] = known
-        return standard.clip(-self.bound, self.bound, out=standard)
+        standard.clip(-self.bound, self.bound, out=standard)
+        return standard if self.spikes is None else self.spikes.widen(standard)
 
     def undo(self, rows: np.ndarray) -> np.ndarray:
         """The model's rows in the user's units, with the redundant columns put back."""
+        rows = rows if self.spikes is None else self.spikes.narrow(rows)
         return rows[..., self.source] * self.scale + self.shift
 
     def breaches(self, rows: np.ndarray) -> np.ndarray:
@@ -42,7 +47,8 @@ class Scaling(NamedTuple):
 
     def log_jacobian(self, standard: np.ndarray) -> np.ndarray:
         """What to add to the model's log density of each row to get one in the user's units."""
-        return -(~np.isnan(standard) @ np.log(self.scale[self.kept]))
+        linear = -(~np.isnan(standard) @ np.log(self.scale[self.kept]))
+        return linear if self.spikes is None else linear + self.spikes.log_slope(standard)
 
 
 def fit_scaling(

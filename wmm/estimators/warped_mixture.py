@@ -57,7 +57,8 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
     priors
         A `Priors`; `Priors.paper()` gives the paper's.
     scale
-        Whether to standardise the columns. Densities are in the table's units either way.
+        Whether to standardise the columns, and widen any spike of tied values at a column's end.
+        Densities are in the table's units either way.
     method
         "exact" (MCMC with the exact GP), "basis" (MCMC with inducing points), "variational"
         (minibatches), or "auto" to choose by size.
@@ -172,6 +173,8 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
     ) -> tuple[Fitted, Training]:
         options, plan = settings.resolve(self.get_params(), prepared.table)
         priors, classes = self.priors or Priors(), None
+        if self.scale:
+            prepared = prepared.with_spikes_widened()
         if known is not None:
             prepared, classes = labelling.attach(known, prepared)
         problem = Problem(prepared.table, prepared.rounding, priors, self.max_clusters, classes)

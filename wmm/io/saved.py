@@ -12,7 +12,7 @@ import xarray as xr
 
 from wmm.io.atomic import atomic_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Record = TypeVar("Record")
 
 
@@ -62,7 +62,7 @@ def read(path: str | os.PathLike[str]) -> Contents:
     version = dataset.attrs.get("wmm_format")
     if version is None:
         raise ValueError(f"{path} is a netCDF file but not a wmm model.")
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise ValueError(
             f"{path} has format {version} and this wmm reads {FORMAT_VERSION}: upgrade wmm."
         )
@@ -71,6 +71,8 @@ def read(path: str | os.PathLike[str]) -> Contents:
         values = header.pop("values") | {name: array.to_numpy() for name, array in dataset.items()}
     except (KeyError, ValueError) as error:
         raise ValueError(damaged) from error
+    if version == 1:
+        values["training.scaling.spikes"] = None
     return Contents(str(path), header, values)
 
 
