@@ -34,12 +34,13 @@ from wmm.models.joint import State, Target
 Method = Literal["auto", "exact", "basis", "variational"]
 
 MOST_MCMC_ROWS = 8192  # above this, "auto" is variational
-FEWEST_DRAWS, MOST_DRAWS = 150, 3000
+FIRST_CHECK = 100  # draws a chain, after which a good verdict ends sampling
+FEWEST_DRAWS, MOST_DRAWS = 150, 3000  # the range of how long a chain waits for one
 WORK = 2e9  # draws × rows × basis², at which a chain gives up waiting for a good verdict
 PATIENCE = 230  # draws after which chains that are far apart start again
 STUCK = 0.6  # HMC's acceptance rate
 KEPT_DRAWS = 32  # how many draws predict new rows
-REFINED_ROWS, MOST_REFINED = 8192, 12  # rows × variational posteriors, and posteriors
+REFINED_ROWS, MOST_REFINED = 8192, 8  # rows × variational posteriors, and posteriors
 LOST = 40.0  # nats below the best chain at which another is in a clearly worse mode
 
 
@@ -224,7 +225,7 @@ class _Fit:
     ) -> tuple[list[Run], bool]:
         """Sample, checking at growing intervals. Returns the runs, and whether to start again."""
         affordable, checked = WORK / chains[0].work, 0
-        goal, chunk = min(most, FEWEST_DRAWS), int(np.clip(affordable / 80, 2, 25))
+        goal, chunk = min(most, FIRST_CHECK), int(np.clip(affordable / 80, 2, 25))
         # Measuring a draw costs about as much as a cheap sweep.
         thinning = 2 if affordable > 2 * FEWEST_DRAWS else 1
         runs = self.workers.map(partial(record, recorder, min(goal, 4), thinning), chains)
@@ -264,16 +265,16 @@ class _Fit:
         return from_predictors(predictors, components, summary, self.landscape)
 
     def refine(self, runs: list[Run], summary: np.ndarray, table: np.ndarray) -> Ensemble:
-        """Variational posteriors, started from typical draws.
+        """Variational posteriors, each started from the most typical draw of a stretch of a chain.
 
         Each finds one local optimum. With few rows those differ, so several are averaged.
         """
         count = int(np.clip(REFINED_ROWS // len(table), 1, MOST_REFINED))
-        draws = [(run, at) for run in runs for at in evenly(len(run.states), MOST_REFINED)]
-        draws.sort(key=lambda draw: disagreement(draw[0].clusters[draw[1]], summary))
-        chains = [
-            replace(r.chain, target=r.targets[at], state=r.states[at]) for r, at in draws[:count]
-        ]
+        draws = [(run, at) for run in runs for at in evenly(len(run.states), 2 * MOST_REFINED)]
+        unusual = np.array([disagreement(run.clusters[at], summary) for run, at in draws])
+        stretches = np.array_split(np.arange(len(draws)), min(count, len(draws)))
+        typical = [draws[stretch[unusual[stretch].argmin()]] for stretch in stretches]
+        chains = [replace(r.chain, target=r.targets[at], state=r.states[at]) for r, at in typical]
         slots, predictors = max(slots_for(chain.labels) for chain in chains), []
         for chain in chains:
             draw, finished = variational.refine(chain, table, slots, self.workers, self.rng)

@@ -23,7 +23,7 @@ from wmm.inference.generation import PICKS, complete
 from wmm.inference.gibbs import choose
 from wmm.inference.predictive import predict
 from wmm.inference.predictors import Predictor, StudentMixture, freeze, predictor, student_mixture
-from wmm.inference.runtime import compiled, pad
+from wmm.inference.runtime import as_key, compiled, new_seed, pad
 from wmm.inference.workers import Workers
 from wmm.models import basis_gp, normal_wishart
 from wmm.models.arrays import Array
@@ -32,7 +32,7 @@ from wmm.models.joint import Target
 from wmm.models.normal_wishart import Statistics
 from wmm.models.warp import Warp
 
-STEPS = 60
+FEWEST_STEPS, MOST_STEPS, ROWS_A_STEP = 10, 60, 32  # a small table has little left to teach
 SHARD = 1024  # rows in one task
 SHARDS = 2  # tasks in one minibatch
 
@@ -79,22 +79,24 @@ def take_steps(
 
     Returns the posterior as one predictor, and whether all the steps fitted in the time budget.
     """
-    batches, moments = _minibatches(table, rng), None
-    for step in range(STEPS):
-        workers.report("Variational steps", 0.8 + 0.1 * step / STEPS)
+    batches, moments, given = _minibatches(table, rng), None, draw
+    steps = int(np.clip(len(table) // ROWS_A_STEP, FEWEST_STEPS, MOST_STEPS))
+    for step in range(steps):
+        workers.report("Variational steps", 0.8 + 0.1 * step / steps)
         jobs = [(next(batches), shard_rng) for shard_rng in rng.spawn(SHARDS)]
-        shards = workers.map(partial(_local_step, fixed, draw), jobs)
+        shards = workers.map(partial(_local_step, fixed, given), jobs)
         fresh = jax.tree.map(lambda *parts: np.mean(parts, axis=0), *shards)
         # Large steps first leave the subsample behind; the second half is a plain average.
-        rate = 1 / max(2, step - STEPS // 2 + 2)
+        rate = 1 / max(2, step - steps // 2 + 2)
         moments = jax.tree.map(
             lambda old, new, r=rate: old + r * (new - old), moments or fresh, fresh
         )
-        draw = draw._replace(mixture=latent_prior(moments.clusters))
+        draw = given = draw._replace(mixture=latent_prior(moments.clusters))
         if draw.warped is not None and fixed.basis is not None:
             floor = np.asarray(np.max(fixed.noise_floor / draw.warped.column_scale**2))
-            warp = _warp_given(draw.warped.warp, fixed.basis, floor, moments, float(len(table)))
-            draw = draw._replace(warped=draw.warped._replace(warp=warp))
+            warped, seed = draw.warped, new_seed(rng)
+            warps = _warps_given(seed, warped.warp, fixed.basis, floor, moments, float(len(table)))
+            draw, given = (draw._replace(warped=warped._replace(warp=warp)) for warp in warps)
         if workers.spent() > 0.8:
             break
     if draw.warped is not None:
@@ -104,7 +106,7 @@ def take_steps(
         draw = draw._replace(
             warped=draw.warped._replace(anchors=anchors._replace(points=moved), frozen=quick)
         )
-    return draw, step == STEPS - 1
+    return draw, step == steps - 1
 
 
 def _minibatches(table: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -171,8 +173,16 @@ def _mixture_given(
 
 
 @compiled
-def _warp_given(warp: Warp, basis: Basis, floor: Array, moments: Moments, rows: float) -> Warp:
+def _warps_given(
+    seed: np.ndarray, warp: Warp, basis: Basis, floor: Array, moments: Moments, rows: float
+) -> tuple[Warp, Warp]:
+    """The warp averaged over q(W), which predicts, and at one draw of W, for the next step.
+
+    Under the average, the rows' points would be too vague and their residuals too small.
+    """
     assert moments.gram is not None and moments.cross is not None and moments.noise is not None
     amplitude = basis_gp.amplitudes(warp.kernel, basis)
     fitted = basis_gp.regress(amplitude, rows * moments.gram, rows * moments.cross)
-    return basis_gp.averaged(warp.kernel, jnp.maximum(moments.noise, floor), basis, fitted)
+    weights = fitted.mean + fitted.root @ jax.random.normal(as_key(seed), fitted.mean.shape)
+    rest = warp.kernel, jnp.maximum(moments.noise, floor), basis
+    return basis_gp.averaged(*rest, fitted), basis_gp.given_weights(*rest, weights)
