@@ -12,6 +12,8 @@ from wmm.models.linalg import inverse_root
 from wmm.models.normal_wishart import Ellipsoids, Statistics
 from wmm.models.priors import Hypers
 
+MOST_ATTEMPTS = 30  # each succeeds 95 times in 100, unless a failed chain has made the shape NaN
+
 
 class Mixture(NamedTuple):
     """One draw of π, μ and R, and of each component's class if any labels are known."""
@@ -34,6 +36,29 @@ def choose(log_weights: Array, uniform: Array) -> Array:
     return (running[..., :-1] <= uniform[:, None] * running[..., -1:]).sum(-1)
 
 
+def log_gamma_draws(key: Array, shapes: Array) -> Array:
+    """The logs of Gamma(shape) draws, by Marsaglia and Tsang's rejection for all shapes at once.
+
+    `jax.random.loggamma` loops over them in turn, and takes twice as long to compile.
+    """
+    # A draw for shape + 1, times U^(1/shape), is one for the shape itself, however small.
+    scale = shapes + 2 / 3
+
+    def attempt(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        turn, logs = carry
+        uniform = 1 - jax.random.uniform(jax.random.fold_in(key, turn), (3, len(shapes)))
+        normal = jnp.sqrt(2) * jax.lax.erf_inv(2 * uniform[0] - 1)
+        log_cube = 3 * jnp.log(1 + normal / jnp.sqrt(9 * scale))
+        level = 0.5 * normal**2 + scale * (1 - jnp.exp(log_cube) + log_cube)
+        drawn = jnp.log(scale) + log_cube + jnp.log(uniform[1]) / shapes
+        return turn + 1, jnp.where(jnp.isnan(logs) & (jnp.log(uniform[2]) < level), drawn, logs)
+
+    def is_wanting(carry: tuple[Array, Array]) -> Array:
+        return jnp.isnan(carry[1]).any() & (carry[0] < MOST_ATTEMPTS)
+
+    return jax.lax.while_loop(is_wanting, attempt, (0, jnp.full(len(shapes), jnp.nan)))[1]
+
+
 def draw_mixture(key: Array, target: Target, hypers: Hypers, seen: Statistics) -> Mixture:
     """Draw π, μ and R given the partition.
 
@@ -52,7 +77,7 @@ def draw_mixture(key: Array, target: Target, hypers: Hypers, seen: Statistics) -
     of_diagonals = 0.5 * (after.dof[:, None] - jnp.arange(latent)[::-1])
     shapes = jnp.concatenate([of_weights, of_rests, of_diagonals.ravel()])
     gamma_key, normal_key = jax.random.split(key)
-    own, rests, gammas = jnp.split(jax.random.loggamma(gamma_key, shapes), [slots, 2 * slots + 1])
+    own, rests, gammas = jnp.split(log_gamma_draws(gamma_key, shapes), [slots, 2 * slots + 1])
     normals = jax.random.normal(normal_key, (slots, latent + 1, latent))
 
     log_kept = jnp.where(empty, jax.nn.log_sigmoid(rests[1:] - own), 0)

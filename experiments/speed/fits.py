@@ -1,7 +1,6 @@
 """Whole fits and predictions, timed as a user meets them."""
 
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -64,23 +63,28 @@ def bayesian_mixture(source: Callable[[], Dataset]) -> Row:
     return {"time": time.perf_counter() - began} | methods.agreement(dataset.labels, labels)
 
 
-def command(table: Path) -> Row:
-    """``wmm fit`` with all its outputs, first with an empty compilation cache and then again."""
+def against_sketch(script: Path, table: Path, seed: int) -> Row:
+    """``wmm fit`` with all its outputs, cold and then with its cache, and the NumPy sketch.
+
+    The sketch runs one chain at one latent dimension.
+    """
     with tempfile.TemporaryDirectory() as folder:
-        words = [sys.executable, "-m", "wmm", "fit", str(table), "--truth", "label", "--overwrite"]
 
-        def run() -> None:
+        def run(*words: str | Path) -> None:
             environment = os.environ | {"XDG_CACHE_HOME": folder}
-            subprocess.run(
-                [*words, "--out", f"{folder}/out"], env=environment, check=True, capture_output=True
-            )
+            line = [sys.executable, *words, "--seed", str(seed)]
+            subprocess.run(line, env=environment, check=True, capture_output=True)
 
-        return {"time": timed(run), "warm_time": timed(run)}
-
-
-def sketch(script: Path, table: Path) -> Row:
-    """The NumPy sketch of the search: one chain at one latent dimension."""
-    began = time.perf_counter()
-    line = subprocess.check_output([sys.executable, script, table], text=True)
-    index = float(re.findall(r"ARI=(\S+)", line)[0])
-    return {"time": time.perf_counter() - began, "adjusted_rand": index}
+        ours = (
+            "-m",
+            "wmm",
+            "fit",
+            table,
+            "--truth",
+            "label",
+            "--overwrite",
+            "--out",
+            f"{folder}/out",
+        )
+        row = {"time": timed(run, *ours), "warm_time": timed(run, *ours)}
+        return row | {"sketch_time": timed(run, script, table)}

@@ -27,6 +27,7 @@ LATENT_DIMS = dict.fromkeys(data.CURVED, 1) | {"iris": 2, "wine": 3}
 SIZES = ((5_000, 10), (10_000, 10), (100_000, 10), (1_000_000, 10), (300, 100), (300, 1_000))
 REAL = ("segment", "umist", "satimage", "letter")
 STOCK_LIMIT = 1200.0
+COMMAND_SEEDS = 3  # how long the chains take to agree is partly luck
 
 
 def measurements(part: str, options: Namespace) -> Iterator[tuple[str, Callable[[], Row]]]:
@@ -60,8 +61,8 @@ def measurements(part: str, options: Namespace) -> Iterator[tuple[str, Callable[
             yield from ((f"{n} rows", partial(kernel.measure, n)) for n in (300, 1000)[: 2 - quick])
         case "command" if options.data:
             table, script = options.data / "three_semi.csv", options.data / "../sketch.py"
-            yield "wmm fit", partial(fits.command, table)
-            yield "sketch", partial(fits.sketch, script, table)
+            for seed in range(COMMAND_SEEDS):
+                yield f"seed {seed}", partial(fits.against_sketch, script, table, seed)
         case "size":
             for size in sizes:
                 yield (
@@ -128,9 +129,12 @@ def with_ratios(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
         parts["kernel"]["times LAPACK"] = parts["kernel"].time / parts["kernel"].lapack_time
         parts["kernel"][["time", "lapack_time"]] *= 1000
         parts["kernel"] = parts["kernel"].rename(columns={"time": "ms", "lapack_time": "lapack_ms"})
+    if "command" in parts:
+        parts["command"]["times sketch"] = parts["command"].sketch_time / parts["command"].time
     if "size" in parts and "peer" in parts:
         parts["peer"]["times ours"] = parts["peer"].time / parts["size"].time
-    for part, ratio in ("cold", "times sooner"), ("mixing", "times stock"):
+    averaged = {"cold": "times sooner", "mixing": "times stock", "command": "times sketch"}
+    for part, ratio in averaged.items():
         if ratio in parts.get(part, ()):
             ratios = parts[part][ratio].dropna()
             parts[part].loc["geometric mean", ratio] = ratios.prod() ** (1 / max(len(ratios), 1))
