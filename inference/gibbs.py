@@ -12,7 +12,7 @@ from wmm.models.linalg import inverse_root
 from wmm.models.normal_wishart import Ellipsoids, Statistics
 from wmm.models.priors import Hypers
 
-MOST_ATTEMPTS = 30  # each succeeds 95 times in 100, unless a failed chain has made the shape NaN
+ATTEMPTS = 12  # at a gamma draw; each succeeds 95 times in 100, so all fail twice in 10¹⁶
 
 
 class Mixture(NamedTuple):
@@ -37,26 +37,19 @@ def choose(log_weights: Array, uniform: Array) -> Array:
 
 
 def log_gamma_draws(key: Array, shapes: Array) -> Array:
-    """The logs of Gamma(shape) draws, by Marsaglia and Tsang's rejection for all shapes at once.
+    """The logs of Gamma(shape) draws, by Marsaglia and Tsang's rejection, with no loop.
 
-    `jax.random.loggamma` loops over them in turn, and takes twice as long to compile.
+    `jax.random.loggamma` loops over the shapes, and takes twice as long to compile.
     """
     # A draw for shape + 1, times U^(1/shape), is one for the shape itself, however small.
     scale = shapes + 2 / 3
-
-    def attempt(carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        turn, logs = carry
-        uniform = 1 - jax.random.uniform(jax.random.fold_in(key, turn), (3, len(shapes)))
-        normal = jnp.sqrt(2) * jax.lax.erf_inv(2 * uniform[0] - 1)
-        log_cube = 3 * jnp.log(1 + normal / jnp.sqrt(9 * scale))
-        level = 0.5 * normal**2 + scale * (1 - jnp.exp(log_cube) + log_cube)
-        drawn = jnp.log(scale) + log_cube + jnp.log(uniform[1]) / shapes
-        return turn + 1, jnp.where(jnp.isnan(logs) & (jnp.log(uniform[2]) < level), drawn, logs)
-
-    def is_wanting(carry: tuple[Array, Array]) -> Array:
-        return jnp.isnan(carry[1]).any() & (carry[0] < MOST_ATTEMPTS)
-
-    return jax.lax.while_loop(is_wanting, attempt, (0, jnp.full(len(shapes), jnp.nan)))[1]
+    uniform = 1 - jax.random.uniform(key, (2 * ATTEMPTS + 1, len(shapes)))
+    normal = jnp.sqrt(2) * jax.lax.erf_inv(2 * uniform[:ATTEMPTS] - 1)
+    log_cube = 3 * jnp.log(1 + normal / jnp.sqrt(9 * scale))
+    level = 0.5 * normal**2 + scale * (1 - jnp.exp(log_cube) + log_cube)
+    first = (jnp.log(uniform[ATTEMPTS:-1]) < level).argmax(0)
+    accepted = jnp.take_along_axis(log_cube, first[None], 0)[0]
+    return jnp.log(scale) + accepted + jnp.log(uniform[-1]) / shapes
 
 
 def draw_mixture(key: Array, target: Target, hypers: Hypers, seen: Statistics) -> Mixture:

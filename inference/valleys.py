@@ -62,7 +62,7 @@ class Landscape:
         strays, groups = self.strays(labels), labels[: len(self.table)]
         points = self.table
         if latent is not None:
-            points = _whitened(np.asarray(latent)[: len(groups)], groups)
+            points = _in_units_of_components(np.asarray(latent)[: len(groups)], groups)
         loose = strays[groups]
         graph = self.edges[:, self.close], self.spacing, self.classes, self.irregularity
         owner = Joining(points, np.where(loose, -1, groups), *graph).run(len(strays))
@@ -110,7 +110,7 @@ def _irregularity(lengths: np.ndarray) -> float:
     return float(growth[:2].mean() / max(growth[3:].mean(), 1e-9))
 
 
-def _whitened(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _in_units_of_components(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """`points` in units of their spread within components, since latent axes have no scale."""
     within = points - centres_of(points, labels)[labels]
     values, axes = np.linalg.eigh(within.T @ within)

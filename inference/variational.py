@@ -1,7 +1,7 @@
 """Minibatch variational inference, which keeps no parameter for each row.
 
 The global factors q(W) and q(π, μ, R) are conjugate, so they are held as expected sufficient
-statistics. Each step draws a minibatch's (x, z) from their posterior under the global factors, and
+statistics. Each step draws W from its factor, then a minibatch's (x, z) from their posterior, and
 moves the statistics towards the minibatch's: a natural gradient step (Hoffman and Blei's structured
 stochastic variational inference). The noise takes an EM step beside them; the other
 hyperparameters and the inducing points stay where a fit to a subsample left them.

@@ -1,14 +1,23 @@
 import jax
 import numpy as np
 import pytest
+from scipy import stats
 
 from tests import support
 from tests.support import DAMNING, FALSE_ALARM, Enumerated
 from wmm.inference import collapsed, gibbs
-from wmm.inference.runtime import compiled
+from wmm.inference.runtime import as_key, compiled
 from wmm.models.joint import cluster_statistics, mixture_points
 
 CHAINS = 6000
+
+
+def test_gamma_draws_follow_their_distribution_at_any_shape():
+    shapes = np.array([0.002, 0.3, 1.0, 7.5, 5e4])
+    draw = compiled(lambda seed, shapes: gibbs.log_gamma_draws(as_key(seed), shapes))
+    logs = draw(np.arange(4, dtype=np.uint32), shapes.repeat(20_000))
+    for shape, drawn in zip(shapes, logs.reshape(len(shapes), -1), strict=True):
+        assert stats.kstest(drawn, stats.loggamma(shape).cdf).pvalue > FALSE_ALARM
 
 
 def reassign(key, target, hypers, state):
