@@ -8,10 +8,11 @@ from scipy.integrate import trapezoid
 import wmm
 from tests.fits import quietly
 from wmm.estimators.preparation import prepare
+from wmm.estimators.spikes import find_spikes
 
 pytestmark = pytest.mark.xdist_group("plain")
 
-ROWS = 125
+ROWS, NAMES = 125, ["a", "b"]
 
 
 def amounts(share, seed=0):
@@ -22,7 +23,7 @@ def amounts(share, seed=0):
 
 
 def scaling_of(table):
-    prepared = prepare(table, ["a", "b"], True, np.random.default_rng(0)).with_spikes_widened()
+    prepared = prepare(table, NAMES, True, np.random.default_rng(0)).with_spikes_widened(NAMES)
     assert_allclose(prepared.scaling.apply(table[prepared.order]), prepared.table, atol=1e-12)
     return prepared.scaling
 
@@ -39,8 +40,18 @@ def test_widening_is_undone_and_its_jacobian_is_its_slope(factor):
 
 def test_flags_small_counts_and_a_group_that_stands_apart_are_left_alone():
     first, second = amounts(0.6).T
-    for column in second > 0, np.ceil(second), (second > 0) * (10 + second), amounts(0.1)[:, 1]:
+    apart = (second > 0) * (10 + second)
+    near_and_far = apart + 90 * (second > 0.7)
+    for column in second > 0, np.ceil(second), apart, near_and_far, amounts(0.1)[:, 1]:
         assert scaling_of(np.column_stack([first, column])).spikes is None
+    assert find_spikes(np.full((ROWS, 1), np.nan), np.zeros(1)) is None
+
+
+def test_a_far_group_does_not_set_the_width():
+    table = amounts(0.5)
+    table[:, 1] += 100 * (table[:, 1] > 0.7)
+    units = scaling_of(table)
+    assert 0.5 < (units.spikes.gain * units.spikes.step).item() * units.scale[1] < 3
 
 
 @pytest.mark.parametrize("share", [0.45, 0.7])
@@ -48,7 +59,9 @@ def test_zeros_cut_no_cluster_and_keep_their_share_of_the_density(share, tmp_pat
     table = amounts(share)
     quietly(table, warp="none", n_warmup=30, n_draws=20).save(tmp_path / "model.nc")
     model = wmm.load(tmp_path / "model.nc")
-    assert model.n_clusters_ == 1
+    assert model.n_clusters_ == 1 and "column(s) 1;" in model.notes_[0]
+    judged = wmm.NoveltyDetector(model).annotate([[4.0, 0.0], [0.0, 0.5]])
+    assert judged.to_blame.tolist() == ["0", ""]
 
     def mass(low, high):
         grid = np.linspace(low, high, 400)

@@ -75,7 +75,10 @@ class Density(Estimator):
         return pd.DataFrame({"log_density": answer.log_density(), "map_1": across, "map_2": up})
 
     def inverse_transform(self, Z: ArrayLike) -> np.ndarray:
-        """The expected row at each of the (n, latent) points: (n, columns)."""
+        """The expected row at each of the (n, latent) points: (n, columns).
+
+        In a column with a widened spike of ties, it is the median.
+        """
         points = self._latent_points(Z)
         return self.training_.scaling.undo(self._model.unlocate(points))
 

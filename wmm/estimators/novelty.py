@@ -68,7 +68,8 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
         own = pd.Series(self.model_.held_out_log_density_, training.hashes)
         self._held_out = own[~own.index.duplicated()]
         table = training.shown_table if X is None else self.model_._validated(X)
-        scores = own.to_numpy()[training.shown_rows] if X is None else self._unseen(table)
+        held_out = own.to_numpy()[training.shown_rows]
+        scores = self._levelled(held_out, table) if X is None else self._unseen(table)
         reference = self._completed(scores, table)
         checks.check_size(len(reference), 1)
         self.tail_ = Tail.of(reference)
@@ -131,14 +132,22 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
 
     def _unseen(self, table: np.ndarray, log_density: ArrayLike | None = None) -> np.ndarray:
         """The log densities of the rows' seen cells, held out for those that were fitted."""
-        scores = self._log_density(table) if log_density is None else np.asarray(log_density)
-        hashes = row_hashes(table)
+        if log_density is None:
+            log_density = self.model_._answer_table(table).log_density()
+        scores, hashes = np.asarray(log_density), row_hashes(table)
         if np.array_equal(hashes, self.model_.training_.hashes):
             scores = self.model_.held_out_log_density_
         elif not self.model_.in_order:
             places = self._held_out.index.get_indexer(hashes)
             scores = np.where(places < 0, scores, self._held_out.to_numpy()[places])
-        return scores
+        return self._levelled(scores, table)
+
+    def _levelled(self, scores: np.ndarray, table: np.ndarray) -> np.ndarray:
+        """Without the height of any spike, or a zero in one column would excuse all the others."""
+        units = self.model_.training_.scaling
+        if units.spikes is None:
+            return scores
+        return scores - units.spikes.log_gain(units.apply(table))
 
     def _completed(self, scores: np.ndarray, table: np.ndarray) -> np.ndarray:
         """The rows' scores with their gaps drawn, which vary as those of whole rows do."""
@@ -197,7 +206,7 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
         units = self.model_.training_.scaling
         if without is not None:
             table = np.where((units.source == without) & (units.scale != 0), np.nan, table)
-        return self.model_._answer_table(table).log_density()
+        return self._levelled(self.model_._answer_table(table).log_density(), table)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -10,12 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-LEAST_SHARE = 1 / 3  # of the rows, at one value
-WIDEST = 2.0  # in mean distances of the other values; at this, parting the two gains about nothing
-NEAREST, GAP = (
-    0.1,
-    0.5,
-)  # this share of the other values must lie within that of their mean distance
+LEAST_SHARE, FEWEST_OTHERS = 1 / 3, 5  # of the cells at one value, and at any other
+WIDEST = 2.0  # times the other values' reach; at this, parting them from the spike gains nothing
+NEAR, GAP = 0.6, 5.0  # their first decile, over the reach and over the way on to their third
 LEAST_STEP = 1e-3  # standard deviations
 
 
@@ -45,14 +42,17 @@ class Spikes(NamedTuple):
 
     def log_slope(self, rows: np.ndarray) -> np.ndarray:
         """Σ log du/dy over the cells of each widened row that are not NaN."""
-        offsets = self._offsets(rows)
-        inside = np.abs(offsets) < self.gain * self.step / 2
-        return inside @ np.log(self.gain) - ~np.isnan(offsets) @ np.log(self.spread)
+        return self.log_gain(rows) - ~np.isnan(rows[:, self.columns]) @ np.log(self.spread)
+
+    def log_gain(self, rows: np.ndarray) -> np.ndarray:
+        """The part of that which a row has only for its cells that are in a spike."""
+        return (np.abs(self._offsets(rows)) < self.gain * self.step / 2) @ np.log(self.gain)
 
     def rounding(self, variances: np.ndarray) -> np.ndarray:
         """All the columns' rounding variances, now that a spike's rows may lie anywhere in it."""
         variances = variances.copy()
-        variances[self.columns] = (self.gain * self.step / self.spread) ** 2 / 12
+        # No column is blurred by more than its own variance.
+        variances[self.columns] = np.minimum((self.gain * self.step / self.spread) ** 2 / 12, 1)
         return variances
 
     def _offsets(self, rows: np.ndarray) -> np.ndarray:
@@ -63,15 +63,18 @@ def find_spikes(table: np.ndarray, rounding: np.ndarray) -> Spikes | None:
     """The spikes of a standardised table, whose columns have these rounding variances."""
     found = []
     for at, column in enumerate(table.T):
-        column = column[~np.isnan(column)]
+        if not len(column := column[~np.isnan(column)]):
+            continue
         place = max(column.min(), column.max(), key=lambda end: (column == end).sum())
         others = np.abs(column[column != place] - place)
-        if not len(others) or len(others) > (1 - LEAST_SHARE) * len(column):
+        if not FEWEST_OTHERS <= len(others) <= (1 - LEAST_SHARE) * len(column):
             continue
-        step = max(np.sqrt(12 * rounding[at]), LEAST_STEP)
-        width = others.mean() * min(len(column) / len(others) - 1, WIDEST)
+        first, quartile, third = np.quantile(others, [0.1, 0.25, 0.3])
+        # A far group must not set the width, or the blur would swallow the near ones.
+        reach, step = min(others.mean(), 4 * quartile), max(np.sqrt(12 * rounding[at]), LEAST_STEP)
+        width = reach * min(len(column) / len(others) - 1, WIDEST)
         # A spike that stands apart is a real group, and a coarse column is blurred enough already.
-        if np.quantile(others, NEAREST) < GAP * others.mean() and width > 2 * step:
+        if first < min(GAP * (third - first), NEAR * reach) and width > 2 * step:
             wide = column + (width / step - 1) * np.clip(column - place, -step / 2, step / 2)
             found.append((at, place, step, width / step, wide.mean(), wide.std()))
     return Spikes(*map(np.array, zip(*found, strict=True))) if found else None

@@ -173,8 +173,9 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
     ) -> tuple[Fitted, Training]:
         options, plan = settings.resolve(self.get_params(), prepared.table)
         priors, classes = self.priors or Priors(), None
-        if self.scale:
-            prepared = prepared.with_spikes_widened()
+        # Without a scale of its own, a blurred column would blur all the others.
+        if self.scale and priors.column_log_sd > 0:
+            prepared = prepared.with_spikes_widened(self.column_names())
         if known is not None:
             prepared, classes = labelling.attach(known, prepared)
         problem = Problem(prepared.table, prepared.rounding, priors, self.max_clusters, classes)

@@ -1,6 +1,7 @@
 """The latent and observed spaces side by side."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,8 +9,10 @@ from matplotlib.axes import Axes
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.plot import numbering, style, views
 from wmm.plot.families import require
-from wmm.prior import PriorDraw
 from wmm.wording import counted
+
+if TYPE_CHECKING:
+    from wmm.prior import PriorDraw  # which loads NumPyro
 
 GRID_LINES = 13
 STEPS = 120  # along each line that is warped
@@ -67,7 +70,7 @@ def latent(model: WarpedMixture, ax: style.Panels | None = None) -> np.ndarray:
     return axes
 
 
-def prior(draw: PriorDraw, ax: style.Panels | None = None) -> np.ndarray:
+def prior(draw: "PriorDraw", ax: style.Panels | None = None) -> np.ndarray:
     """Draw what `wmm.sample_prior` gave: the first two latent coordinates, and columns.
 
     Parameters

@@ -64,7 +64,8 @@ def of_table(model: WarpedMixture) -> View:
         given = getattr(model, "feature_names_in_", None)
         names = [f"column {at + 1}" if given is None else given[at] for at in units.kept]
         return View(table @ projection, names, projection)
-    standard, centre = units.apply(table[:MOST_SURVEYED_ROWS]), table.mean(0)
+    linear = units._replace(spikes=None)
+    standard, centre = linear.apply(table[:MOST_SURVEYED_ROWS]), table.mean(0)
     directions = np.linalg.svd(standard - standard.mean(0), full_matrices=False)[2][:2]
     projection[units.kept] = directions.T / units.scale[units.kept, None]
     names = ["principal component 1", "principal component 2"]
