@@ -1,6 +1,7 @@
 """Cheap guesses at the partition, from clusterers that fail in different ways."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -9,11 +10,13 @@ from scipy.cluster.hierarchy import linkage
 from scipy.linalg import eigh, qr
 from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn.cluster import HDBSCAN, KMeans
+from sklearn.mixture import GaussianMixture
 
 from wmm.inference.partitions import disagreement, least_size
 
 COUNTS = (2, 3, 4, 5, 6, 8, 11, 15, 20)
 CLEAR_HALVES = 0.72  # the share of the variance that lies between them; 2/π for a Gaussian
+LAYERS = (3, 4, 5)
 CLEAR_ROWS = 20  # for each dimension; fewer can look divided by chance
 
 
@@ -59,6 +62,22 @@ def halvings(points: np.ndarray, labels: np.ndarray) -> list[Halving]:
                 Halving(split, is_large and white.shape[1] - halves.inertia_ > CLEAR_HALVES)
             )
     return found
+
+
+def layering(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Cut the largest cluster into as many parallel layers as BIC prefers, which may be one.
+
+    Halving a stack of three sheets cuts the middle one, and so loses to leaving it whole.
+    """
+    largest = np.bincount(labels).argmax()
+    white, split = _whitened(points[labels == largest]), labels.copy()
+    if len(white) >= CLEAR_ROWS * white.shape[1]:
+        white *= np.sqrt(len(white))
+        stack = partial(GaussianMixture, covariance_type="tied", n_init=6, random_state=0)
+        fits = [stack(count).fit(white) for count in (1, *LAYERS)]
+        layers = min(fits, key=lambda fit: fit.bic(white)).predict(white)
+        split[labels == largest] = np.where(layers == 0, largest, labels.max() + layers)
+    return split
 
 
 def absorb_strays(table: np.ndarray, labels: np.ndarray) -> np.ndarray:

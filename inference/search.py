@@ -16,7 +16,14 @@ import numpy as np
 from wmm.inference import labelled
 from wmm.inference.chain import RACING, Chain, warm_up
 from wmm.inference.ensemble import clear_dimensions
-from wmm.inference.guesses import absorb_strays, distinct, guess_by_gaps, guess_partitions, halvings
+from wmm.inference.guesses import (
+    absorb_strays,
+    distinct,
+    guess_by_gaps,
+    guess_partitions,
+    halvings,
+    layering,
+)
 from wmm.inference.linearise import linearise
 from wmm.inference.partitions import by_size, count_clusters, disagreement
 from wmm.inference.restarts import carry, noise_of
@@ -214,6 +221,12 @@ class Search:
             clear = [split.labels for split in splits if split.is_clear and best.latent_dim > 1]
             for labels in self._clean([own, *clear, *guess_by_gaps(points)])[1:6]:
                 yield Recipe(labels, best.latent_dim, best)
+            if best.target.gaps is not None and best.latent_dim > 1:
+                # Rows with missing cells lie between such sheets, and hide those gaps again.
+                layers = self._clean([layering(points, own)])[0]
+                if layers.max() > own.max():
+                    yield Recipe(layers, best.latent_dim, best)
+                    yield from (Recipe(layers, dim) for dim in dims[max(at - 1, 0) : at + 1])
         if self.options.unwarped and best is not leader:
             yield Recipe(own, None)
 

@@ -49,8 +49,7 @@ def held_out(dataset: Dataset, splits: int, settings: dict[str, Any]) -> Row:
     rows = []
     for split in range(splits):
         train, model = dataset.folds // 2 != split, WarpedMixture(random_state=split, **settings)
-        row = {"time": timed(model.fit, dataset.table[train])}
-        row["log_density"] = model.score(dataset.table[~train])
+        row = {"log_density": model.fit(dataset.table[train]).score(dataset.table[~train])}
         rows.append(row | methods.agreement(dataset.labels[train], model.labels_))
     rate = 2_000 / timed(model.annotate, model.sample(2_000)[0])
     return pd.DataFrame(rows).mean().to_dict() | {"rows_a_second": rate}

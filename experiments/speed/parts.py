@@ -1,6 +1,7 @@
 """Time wmm against stock NumPyro, LAPACK, scikit-learn and itself. Run nothing else meanwhile.
 
-Each measurement gets a fresh process, so it is cold and has its own peak memory.
+Each timed fit gets a fresh process, so it is cold and has its own peak memory. Those of ``paths``
+compare answers, and share their compilations.
 """
 
 import os
@@ -92,6 +93,10 @@ def measurements(part: str, options: Namespace) -> Iterator[tuple[str, Callable[
                     )
 
 
+def _placed(part: str, measure: Callable[[], Row]) -> Callable[[], Row]:
+    return measure if part == "paths" else partial(isolated, measure, part in ("mixing", "kernel"))
+
+
 def isolated(measure: Callable[[], Row], one_core: bool) -> Row:
     """The measurement and its peak memory, in a process that has compiled nothing."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
@@ -145,7 +150,7 @@ def main(arguments: Sequence[str] | None = None) -> pd.DataFrame:
     """Run what is missing of the parts that --only names, and write the tables."""
     options = runner.parser(__doc__).parse_args(arguments)
     tasks = [
-        Task({"part": part, "case": case}, partial(isolated, measure, part in ("mixing", "kernel")))
+        Task({"part": part, "case": case}, _placed(part, measure))
         for part in runner.chosen(PARTS, options.only)
         for case, measure in measurements(part, options)
     ]

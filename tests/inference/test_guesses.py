@@ -4,7 +4,7 @@ from sklearn.impute import KNNImputer
 from sklearn.metrics import adjusted_rand_score
 
 from wmm.inference import gaps
-from wmm.inference.guesses import halvings
+from wmm.inference.guesses import halvings, layering
 
 
 def sheet(rows, rng):
@@ -44,3 +44,12 @@ def test_a_remote_rows_gap_is_guessed_within_its_columns_range():
     table = np.random.default_rng(0).normal(size=(500, 2))
     table[:16, 0], table[0] = 4 + 0.01 * table[:16, 1], [6, np.nan]
     assert gaps.first_guess(table)[0, 1] <= np.nanmax(table[:, 1])
+
+
+def test_a_stack_of_sheets_is_cut_into_its_layers_and_a_blob_is_not():
+    rng, truth = np.random.default_rng(0), np.arange(300) % 3
+    blob, whole = rng.normal(size=(300, 3)), np.zeros(300, int)
+    shear = rng.normal(size=(3, 3)) * [1, 10, 0.1]
+    stack = (blob + np.outer(truth, [0, 0, 5])) @ shear
+    assert adjusted_rand_score(truth, layering(stack, whole)) > 0.9
+    assert not layering(blob @ shear, whole).any()
