@@ -1,7 +1,6 @@
 """Cheap guesses at the partition, from clusterers that fail in different ways."""
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -54,7 +53,7 @@ def halvings(points: np.ndarray, labels: np.ndarray) -> list[Halving]:
     for label in np.argsort(-np.bincount(labels))[:3]:
         if (inside := labels == label).sum() >= 10:
             white = _whitened(points[inside])
-            halves = KMeans(2, n_init=white.shape[1] * 2, random_state=0).fit(white)
+            halves = _halves(white)
             split = labels.copy()
             split[inside] = np.where(halves.labels_ == 0, label, labels.max() + 1)
             is_large = len(white) >= CLEAR_ROWS * white.shape[1]
@@ -73,8 +72,8 @@ def layering(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     white, split = _whitened(points[labels == largest]), labels.copy()
     if len(white) >= CLEAR_ROWS * white.shape[1]:
         white *= np.sqrt(len(white))
-        stack = partial(GaussianMixture, covariance_type="tied", n_init=6, random_state=0)
-        fits = [stack(count).fit(white) for count in (1, *LAYERS)]
+        order = np.argsort(white @ np.subtract(*_halves(white).cluster_centers_))
+        fits = [_stack(np.array_split(white[order], count)) for count in (1, *LAYERS)]
         layers = min(fits, key=lambda fit: fit.bic(white)).predict(white)
         split[labels == largest] = np.where(layers == 0, largest, labels.max() + layers)
     return split
@@ -104,6 +103,23 @@ def distinct(partitions: Iterable[np.ndarray], tolerance: float = 0.015) -> list
 def _whitened(points: np.ndarray) -> np.ndarray:
     """Centred, with a sum of squares of one in every direction."""
     return np.linalg.svd(points - points.mean(0), full_matrices=False)[0]
+
+
+def _halves(white: np.ndarray) -> KMeans:
+    return KMeans(2, n_init=white.shape[1] * 2, random_state=0).fit(white)
+
+
+def _stack(slices: list[np.ndarray]) -> GaussianMixture:
+    """Gaussians of one shape, started from equal slices of the points."""
+    means = [part.mean(0) for part in slices]
+    within = np.vstack([part - mean for part, mean in zip(slices, means, strict=True)])
+    return GaussianMixture(
+        len(slices),
+        covariance_type="tied",
+        weights_init=np.full(len(slices), 1 / len(slices)),
+        means_init=means,
+        precisions_init=np.linalg.inv(within.T @ within / len(within)),
+    ).fit(np.vstack(slices))
 
 
 def _counts(rows: int) -> list[int]:
