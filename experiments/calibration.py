@@ -42,6 +42,8 @@ def main(arguments: Sequence[str] | None = None) -> dict[str, pd.DataFrame]:
         found[part] = results = runner.run(f"calibration_{part}", tasks, options)
         done = results[results.error.isna()]
         shown = {f"Calibration of the {part}, over {len(done)} table(s)": summarise(done)}
+        if part == "probabilities" and len(right := done.query("clusters == true_clusters")):
+            shown[f"The {len(right)} in which all the clusters were found"] = summarise(right)
         runner.report(f"calibration_{part}", shown, results, options)
     return found
 
