@@ -53,7 +53,7 @@ class Density(Estimator):
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """The normalised log density of each row's observed cells, in the table's units."""
-        return self._answer(X).log_density()
+        return self._score_table(self._validated(X))
 
     def score(self, X: ArrayLike, y: object = None) -> float:
         """The mean of `score_samples`."""
@@ -137,6 +137,9 @@ class Density(Estimator):
 
     def _answer(self, X: ArrayLike) -> Answer:
         return self._answer_table(self._validated(X))
+
+    def _score_table(self, table: np.ndarray) -> np.ndarray:
+        return self._answer_table(table).log_density()
 
     def _answer_table(self, table: np.ndarray) -> Answer:
         with working() as workers:

@@ -133,7 +133,7 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
     def _unseen(self, table: np.ndarray, log_density: ArrayLike | None = None) -> np.ndarray:
         """The log densities of the rows' seen cells, held out for those that were fitted."""
         if log_density is None:
-            log_density = self.model_._answer_table(table).log_density()
+            log_density = self.model_._score_table(table)
         scores, hashes = np.asarray(log_density), row_hashes(table)
         if np.array_equal(hashes, self.model_.training_.hashes):
             scores = self.model_.held_out_log_density_
@@ -206,7 +206,7 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
         units = self.model_.training_.scaling
         if without is not None:
             table = np.where((units.source == without) & (units.scale != 0), np.nan, table)
-        return self._levelled(self.model_._answer_table(table).log_density(), table)
+        return self._levelled(self.model_._score_table(table), table)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -95,8 +95,8 @@ class TemporalGTM(GridDensity):
 
     def score_samples(self, X: ArrayLike, *, lengths: ArrayLike | None = None) -> np.ndarray:
         """log p(a row's seen cells | the rows before it), in the table's units."""
-        rows, starts = self._sequences(X, lengths)
-        return self._model.log_densities(rows, starts) + self.training_.scaling.log_jacobian(rows)
+        table = self._validated(X)
+        return self._score_table(table, _starts(len(table), lengths))
 
     def score(self, X: ArrayLike, y: object = None, *, lengths: ArrayLike | None = None) -> float:
         """The mean of `score_samples`, which is the log likelihood for each row."""
@@ -132,6 +132,11 @@ class TemporalGTM(GridDensity):
             for step in self._model.filtering(rows, starts)
         ]
         return self.training_.scaling.undo(np.vstack(expected))
+
+    def _score_table(self, table: np.ndarray, starts: np.ndarray | None = None) -> np.ndarray:
+        # One pass forward; placing the rows as well would take three more.
+        rows = self.training_.scaling.apply(table)
+        return self._model.log_densities(rows, starts) + self.training_.scaling.log_jacobian(rows)
 
     def _answer_table(self, table: np.ndarray) -> Answer:
         return _answer(self._model, self.training_.scaling, table, None)
