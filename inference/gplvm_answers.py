@@ -15,7 +15,7 @@ from wmm.inference.answers import Answer
 from wmm.inference.constraints import Mapping
 from wmm.inference.ensemble import Ensemble
 from wmm.inference.generation import PICKS, moments_at
-from wmm.inference.gplvm_fit import Account, Options, cells_of, optimise, readjust
+from wmm.inference.gplvm_fit import HEAT, Account, Options, cells_of, optimise, readjust
 from wmm.inference.held_out import FOLDS
 from wmm.inference.predictive import predict
 from wmm.inference.predictors import Anchors, Predictor, StudentMixture, Warped, freeze
@@ -119,8 +119,8 @@ def infer(
     task = partial(_score_others, prior, values, table, spread)
     score = partial(task, forget if leans and workers.spent() < 0.5 else None)
     found: list[np.ndarray] = []
-    if leans and not options.basis_size and len(table) in REFITTED and workers.spent() < 1 / FOLDS:
-        again = replace(options, starts=(account.start,))
+    if len(table) == len(head) and len(table) in REFITTED and workers.spent() < 1 / FOLDS:
+        again = replace(options, starts=(account.start,), max_iter=min(options.max_iter, HEAT))
         afresh = partial(_score_afresh, again, floor, table, spread, score)
         # A few at a time, since a fold's own fit sees neither the time limit nor Ctrl-C.
         while len(found) < len(jobs) and workers.spent() < 0.9:

@@ -87,7 +87,8 @@ def test_held_out_densities_are_lower_than_the_rows_own_and_near_those_of_new_ro
     assert np.median(model.held_out_log_density_) == pytest.approx(fresh, abs=0.8)
 
 
-def test_a_small_tables_held_out_rows_come_from_fits_that_never_saw_them(monkeypatch):
+@pytest.mark.parametrize("name", ["gplvm", "constrained", "bayesian"])
+def test_a_small_tables_held_out_rows_come_from_fits_that_never_saw_them(name, monkeypatch):
     sizes, optimise = [], gplvm_answers.optimise
 
     def counting(table, *others):
@@ -97,8 +98,7 @@ def test_a_small_tables_held_out_rows_come_from_fits_that_never_saw_them(monkeyp
         return optimise(table, *others)
 
     monkeypatch.setattr(gplvm_answers, "optimise", counting)
-    with pytest.warns(ConvergenceWarning):
-        model = wmm.GPLVM(init="pca", max_iter=5, random_state=0).fit(TABLE[:56])
+    model = fit(name, TABLE[:56], init="pca", max_iter=5)
     assert sizes == [56] + 8 * [49] and np.isfinite(model.held_out_log_density_).all()
 
 
