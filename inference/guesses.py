@@ -11,11 +11,13 @@ from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn.cluster import HDBSCAN, KMeans
 from sklearn.mixture import GaussianMixture
 
+from wmm.inference.layout import bundle
 from wmm.inference.partitions import disagreement, least_size
 
 COUNTS = (2, 3, 4, 5, 6, 8, 11, 15, 20)
 CLEAR_HALVES = 0.72  # the share of the variance that lies between them; 2/π for a Gaussian
 LAYERS = (3, 4, 5)
+CLEAR_LAYERS = 3.0  # standard deviations between one and the next
 CLEAR_ROWS = 20  # for each dimension; fewer can look divided by chance
 
 
@@ -73,10 +75,25 @@ def layering(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     if len(white) >= CLEAR_ROWS * white.shape[1]:
         white *= np.sqrt(len(white))
         order = np.argsort(white @ np.subtract(*_halves(white).cluster_centers_))
-        fits = [_stack(np.array_split(white[order], count)) for count in (1, *LAYERS)]
-        layers = min(fits, key=lambda fit: fit.bic(white)).predict(white)
+        layers = _likeliest_stack(white[order], (1, *LAYERS)).predict(white)
         split[labels == largest] = np.where(layers == 0, largest, labels.max() + layers)
     return split
+
+
+def guess_bundle(table: np.ndarray) -> list[np.ndarray]:
+    """Any partition into curves that run side by side, about as close as their own rows are.
+
+    Noise in many columns does that, and then no graph of neighbours parts them.
+    """
+    if table.shape[1] < 3 or len(table) < 2 * CLEAR_ROWS:
+        return []
+    across = bundle(table)[:, 1:]
+    reach = np.median(np.partition(squareform(pdist(table)), 5, axis=1)[:, 5])
+    if not 0 < (spread := across.std()) < reach:
+        return []
+    fit = _likeliest_stack(np.sort(across / spread, 0), (1, 2, *LAYERS))
+    apart = np.diff(np.sort(fit.means_[:, 0])) / np.sqrt(fit.covariances_[0, 0])
+    return [fit.predict(across / spread)] if len(apart) and apart.min() > CLEAR_LAYERS else []
 
 
 def absorb_strays(table: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -107,6 +124,11 @@ def _whitened(points: np.ndarray) -> np.ndarray:
 
 def _halves(white: np.ndarray) -> KMeans:
     return KMeans(2, n_init=white.shape[1] * 2, random_state=0).fit(white)
+
+
+def _likeliest_stack(ordered: np.ndarray, counts: Iterable[int]) -> GaussianMixture:
+    fits = (_stack(np.array_split(ordered, count)) for count in counts)
+    return min(fits, key=lambda fit: fit.bic(ordered))
 
 
 def _stack(slices: list[np.ndarray]) -> GaussianMixture:

@@ -19,6 +19,7 @@ from wmm.inference.ensemble import clear_dimensions
 from wmm.inference.guesses import (
     absorb_strays,
     distinct,
+    guess_bundle,
     guess_by_gaps,
     guess_partitions,
     halvings,
@@ -87,6 +88,9 @@ class Search:
         modest = [labels for labels in raw if labels.max() < 6]
         plain = [Recipe(labels, None) for labels in self._clean([*joined, *raw[::2]])]
         warped = [Recipe(labels, dim) for labels in self._clean([*joined, *modest])]
+        if 2 in self.options.latent_dims:
+            bundles = self._clean(guess_bundle(self.problem.filled))
+            warped = [Recipe(labels, 2, "bundle") for labels in bundles] + warped
         # The two models take turns, so that they compile side by side.
         turns = zip_longest(plain if self.options.unwarped else [], warped if dim else [])
         self._race([recipe for recipe in chained(*turns) if recipe is not None], [10, 5, 2])

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
+from sklearn.neighbors import NearestNeighbors
 
 from wmm.inference import gaps, inducing, layout
 from wmm.inference.chain import HELD_LABELS, Chain, warm_up, with_room
@@ -74,7 +75,7 @@ class Recipe(NamedTuple):
 
     labels: np.ndarray
     latent_dim: int | None  # None for no warp
-    layout: Literal["unrolled", "flat"] | Chain = "unrolled"  # or that chain's, in place
+    layout: Literal["unrolled", "flat", "bundle"] | Chain = "unrolled"  # or that chain's, in place
 
 
 def start(problem: Problem, recipe: Recipe, rng: np.random.Generator) -> Chain:
@@ -98,9 +99,12 @@ def _layouts(table: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> Ite
     """The recipe's latent points at several sizes."""
     assert recipe.latent_dim is not None
     labels, unit = recipe.labels, np.sqrt(table.var(0).sum() / 2)
-    if recipe.layout == "flat":
-        points = layout.principal_components(table, recipe.latent_dim) / unit
-        points += JITTER * rng.standard_normal(points.shape)
+    if recipe.layout != "unrolled":
+        if recipe.layout == "flat":
+            points = layout.principal_components(table, recipe.latent_dim)
+        else:
+            points = layout.bundle(table)
+        points = points / unit + JITTER * rng.standard_normal(points.shape)
         yield from (scale * points for scale in SCALES)
         return
     offsets, centres = (part / unit for part in layout.pieces(table, labels, recipe.latent_dim))
@@ -120,6 +124,8 @@ def _best_layout(
     """Try the layouts at several noise levels, and keep the one of most evidence."""
     size, padded, options = problem.filled.var(0).mean(), len(target.mask), []
     noises = [noise * size for noise in NOISES if noise * size > target.prior.noise_floor.max()]
+    # A bundle is guessed only where noise is what sets neighbours apart.
+    columns = _column_noises(problem, target.prior) if recipe.layout == "bundle" else 0.0
     for points in _layouts(problem.filled, recipe, rng):
         basis = inducing.place(points, SEARCH_BASIS, rng)[0]
         # A table no larger than the basis gains nothing from it, but for a way to draw its gaps.
@@ -128,12 +134,25 @@ def _best_layout(
         spread, linear = _spread(points, recipe.labels), 0.5 * size / points.var(0).sum()
         for noise in noises or [NOISES[0] * size]:
             standard = _standard(target.prior, rbf=size, linear=linear, noise=noise, spread=spread)
+            standard[-len(problem.rounding) :] = columns
             position, labels = Position(standard, pad(points, padded)), pad(recipe.labels, padded)
             state = State(position, labels, missing_of(target, target.table))
             score = log_joint(target, state)[0] + linearise(target, state, basis).entropy
             evidence = float(np.nan_to_num(score, nan=-math.inf))
             options.append(Chain(target, state, rng, basis, evidence=evidence))
     return max(options, key=lambda option: option.evidence)
+
+
+def _column_noises(problem: Problem, prior: HyperPrior) -> np.ndarray:
+    """The part of `_standard` that scales each column by how much neighbouring rows differ in it.
+
+    Among hundreds of columns, HMC would take the whole race to find those scales.
+    """
+    table, own = problem.filled, slice(-len(problem.rounding), None)
+    nearest = NearestNeighbors(n_neighbors=1).fit(table).kneighbors()[1][:, 0]
+    variances = 0.5 * ((table - table[nearest]) ** 2).mean(0) + prior.noise_floor
+    logs = 0.5 * np.log(variances) - prior.log_median[own]
+    return np.clip((logs - logs.mean()) / np.maximum(prior.log_sd[own], 1e-9), -4, 4)
 
 
 def _spread(points: np.ndarray, labels: np.ndarray) -> float:

@@ -3,8 +3,9 @@ import pytest
 from sklearn.impute import KNNImputer
 from sklearn.metrics import adjusted_rand_score
 
-from wmm.inference import gaps
-from wmm.inference.guesses import halvings, layering
+from wmm.inference import gaps, starts
+from wmm.inference.guesses import guess_bundle, guess_partitions, halvings, layering
+from wmm.models.priors import Priors, constrain
 
 
 def sheet(rows, rng):
@@ -53,3 +54,31 @@ def test_a_stack_of_sheets_is_cut_into_its_layers_and_a_blob_is_not():
     stack = (blob + np.outer(truth, [0, 0, 5])) @ shear
     assert adjusted_rand_score(truth, layering(stack, whole)) > 0.9
     assert not layering(blob @ shear, whole).any()
+
+
+def side_by_side(curves, rng):
+    """Curves one unit apart in 300 columns, whose noise puts neighbours further apart than that."""
+    truth, noises = np.arange(150) % curves, np.geomspace(0.05, 0.15, 300)
+    table = np.sin(rng.uniform(-2, 2, (150, 1)) + rng.uniform(0, 7, 300))
+    table += np.outer(truth, rng.normal(size=300) / 300**0.5)
+    return table + noises * rng.normal(size=table.shape), truth, noises
+
+
+def test_a_bundle_of_curves_is_parted_though_no_other_guess_finds_it():
+    rng = np.random.default_rng(0)
+    table, truth, _ = side_by_side(3, rng)
+    (labels,) = guess_bundle(table)
+    assert adjusted_rand_score(truth, labels) > 0.9
+    assert max(adjusted_rand_score(truth, other) for other in guess_partitions(table, 0)) < 0.5
+    assert not guess_bundle(side_by_side(1, rng)[0])
+    assert not guess_bundle(np.zeros((50, 4)))
+
+
+def test_a_bundles_start_scales_each_column_by_its_noise():
+    table, _, noises = side_by_side(3, np.random.default_rng(0))
+    problem = starts.Problem(table, np.zeros(300), Priors())
+    prior = problem.target(2).prior
+    standard = np.zeros_like(prior.log_sd)
+    standard[-300:] = starts._column_noises(problem, prior)
+    ratios = constrain(prior, standard).column_scale / noises
+    assert np.log(ratios).std() < 0.4 * np.log(noises).std()
