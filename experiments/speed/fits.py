@@ -48,11 +48,16 @@ def held_out(dataset: Dataset, splits: int, settings: dict[str, Any]) -> Row:
     """Means over `splits` fits, each on eight of the ten folds and scored on the other two."""
     rows = []
     for split in range(splits):
-        train, model = dataset.folds // 2 != split, WarpedMixture(random_state=split, **settings)
+        train = dataset.folds // 2 != split % 5
+        model = WarpedMixture(random_state=split, **settings)
         row = {"log_density": model.fit(dataset.table[train]).score(dataset.table[~train])}
         rows.append(row | methods.agreement(dataset.labels[train], model.labels_))
     rate = 2_000 / timed(model.annotate, model.sample(2_000)[0])
-    return pd.DataFrame(rows).mean().to_dict() | {"rows_a_second": rate}
+    scores = pd.DataFrame(rows)
+    return scores.mean().to_dict() | {
+        "adjusted_rand_error": scores.adjusted_rand.sem(),
+        "rows_a_second": rate,
+    }
 
 
 def bayesian_mixture(source: Callable[[], Dataset]) -> Row:

@@ -28,6 +28,8 @@ LATENT_DIMS = dict.fromkeys(data.CURVED, 1) | {"iris": 2, "wine": 3}
 SIZES = ((5_000, 10), (10_000, 10), (100_000, 10), (1_000_000, 10), (300, 100), (300, 1_000))
 REAL = ("segment", "umist", "satimage", "letter")
 STOCK_LIMIT = 1200.0
+# One fit of a noisy set is too rough to compare, above all where it may find two clusters or three.
+SPLITS = {"pinwheel": 5, "iris": 5, "wine": 15}
 COMMAND_SEEDS = 3  # how long the chains take to agree is partly luck
 
 
@@ -80,8 +82,7 @@ def measurements(part: str, options: Namespace) -> Iterator[tuple[str, Callable[
             for name in some(list(LATENT_DIMS)):
                 for method in ("exact", "basis", "variational")[2 * quick :]:
                     chosen = {"warp": "gp", "latent_dim": LATENT_DIMS[name], "n_draws": 100}
-                    # In many columns, the mean over a few dozen rows is too rough to compare.
-                    splits = 5 if load(name).table.shape[1] > 2 and not quick else 1
+                    splits = 1 if quick else SPLITS.get(name, 1)
                     yield (
                         f"{name} {method}",
                         partial(
