@@ -135,12 +135,14 @@ def _stack(slices: list[np.ndarray]) -> GaussianMixture:
     """Gaussians of one shape, started from equal slices of the points."""
     means = [part.mean(0) for part in slices]
     within = np.vstack([part - mean for part, mean in zip(slices, means, strict=True)])
+    # A column of flags gives layers with no thickness at all.
+    spread = within.T @ within / len(within) + 1e-6 * np.eye(within.shape[1])
     return GaussianMixture(
         len(slices),
         covariance_type="tied",
         weights_init=np.full(len(slices), 1 / len(slices)),
         means_init=means,
-        precisions_init=np.linalg.inv(within.T @ within / len(within)),
+        precisions_init=np.linalg.inv(spread),
     ).fit(np.vstack(slices))
 
 

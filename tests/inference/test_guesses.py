@@ -3,7 +3,7 @@ import pytest
 from sklearn.impute import KNNImputer
 from sklearn.metrics import adjusted_rand_score
 
-from wmm.inference import gaps, starts
+from wmm.inference import gaps, guesses, starts
 from wmm.inference.guesses import guess_bundle, guess_partitions, halvings, layering
 from wmm.models.priors import Priors, constrain
 
@@ -82,3 +82,9 @@ def test_a_bundles_start_scales_each_column_by_its_noise():
     standard[-300:] = starts._column_noises(problem, prior)
     ratios = constrain(prior, standard).column_scale / noises
     assert np.log(ratios).std() < 0.4 * np.log(noises).std()
+
+
+def test_layers_of_no_thickness_are_parted():
+    flags = np.repeat([-1.0, 1.0], 20)[:, None]
+    fit = guesses._likeliest_stack(flags, (1, 2))
+    assert adjusted_rand_score(flags[:, 0], fit.predict(flags)) == 1
