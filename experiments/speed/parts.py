@@ -28,8 +28,8 @@ LATENT_DIMS = dict.fromkeys(data.CURVED, 1) | {"iris": 2, "wine": 3}
 SIZES = ((5_000, 10), (10_000, 10), (100_000, 10), (1_000_000, 10), (300, 100), (300, 1_000))
 REAL = ("segment", "umist", "satimage", "letter")
 STOCK_LIMIT = 1200.0
-# One fit of a noisy set is too rough to compare, above all where it may find two clusters or three.
-SPLITS = {"pinwheel": 5, "iris": 5, "wine": 15}
+# One fit of a noisy set is too rough to compare, above all where it may join two classes.
+SPLITS = {"pinwheel": 15, "iris": 5, "wine": 15}
 COMMAND_SEEDS = 3  # how long the chains take to agree is partly luck
 
 
