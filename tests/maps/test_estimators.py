@@ -98,7 +98,9 @@ def test_a_small_tables_held_out_rows_come_from_fits_that_never_saw_them(name, m
         return optimise(table, *others)
 
     monkeypatch.setattr(gplvm_answers, "optimise", counting)
-    model = fit(name, TABLE[:56], init="pca", max_iter=5)
+    kind, given = MODELS[name]
+    with pytest.warns(ConvergenceWarning):
+        model = kind(**given | {"init": "pca", "max_iter": 5}, random_state=0).fit(TABLE[:56])
     assert sizes == [56] + 8 * [49] and np.isfinite(model.held_out_log_density_).all()
 
 
