@@ -234,7 +234,7 @@ def _numbers(table: Table, name: str, remedy: str) -> "pd.Series[float]":
     values = []
     for line, cell in zip(table.cells.index, table.cells[name].tolist(), strict=True):
         number = to_number(cell, table.decimal)
-        if number is None and is_empty(cell):
+        if cell.strip() in table.missing or (number is None and is_empty(cell)):
             number = math.nan
         elif number is None or math.isinf(number):
             mark = "comma" if table.decimal == "," else "point"

@@ -29,7 +29,7 @@ class Layout(NamedTuple):
     title_lines: list[int]
 
 
-def choose_layout(readings: Mapping[str, Rows]) -> Layout:
+def choose_layout(readings: Mapping[str, Rows], header: bool | None = None) -> Layout:
     """Choose the layout under which the most cells are numbers.
 
     Parameters
@@ -56,7 +56,7 @@ def choose_layout(readings: Mapping[str, Rows]) -> Layout:
     usual, other = _marks(separator)
     if scores[separator, usual] == scores[separator, other]:
         _refuse_ambiguous_numbers(rows, other)
-    return _find_header(rows, separator, decimal)
+    return _find_header(rows, separator, decimal, header)
 
 
 def _is_name(cell: str) -> bool:
@@ -93,7 +93,7 @@ def _refuse_ambiguous_numbers(rows: Rows, mark: str) -> None:
                 )
 
 
-def _find_header(rows: Rows, separator: str, decimal: str) -> Layout:
+def _find_header(rows: Rows, separator: str, decimal: str, wanted: bool | None) -> Layout:
     """Find the row that has words where the rows below it have numbers."""
     lines = list(rows)
     # The later rows show what data look like, whatever stands above them.
@@ -118,7 +118,9 @@ def _find_header(rows: Rows, separator: str, decimal: str) -> Layout:
     headers = {row: _as_header(rows[lines[row]], width, separator) for row in range(start)}
     named = [row for row in headers if headers[row] and 2 * filled[row].sum() >= n_used]
     named = [row for row in named if n_words[row] and not like_data[row]]
-    if start + 1 < len(lines) and not named and _are_numbered_names(values[start:]):
+    if wanted is False:
+        named = []
+    elif start + 1 < len(lines) and not named and (wanted or _are_numbered_names(values[start:])):
         headers[start] = text[start]
         named = [start]
 

@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -46,6 +46,8 @@ class Table:
         A sentence that says how the file was read.
     row_word
         What messages call an entry of the index: ``"line"``, or ``"row"`` if the file is not text.
+    missing
+        Words or numbers that count as empty cells, besides the usual ones.
     """
 
     cells: pd.DataFrame
@@ -53,9 +55,16 @@ class Table:
     has_header: bool
     understood: str
     row_word: str = "line"
+    missing: tuple[str, ...] = ()
 
 
-def read_table(source: str | os.PathLike[str]) -> Table:
+def read_table(
+    source: str | os.PathLike[str],
+    *,
+    header: bool | None = None,
+    sheet: str | None = None,
+    missing: Sequence[str] = (),
+) -> Table:
     """Read a whole CSV, TSV, .xlsx or Parquet file, or standard input if `source` is ``"-"``.
 
     Raises
@@ -63,11 +72,18 @@ def read_table(source: str | os.PathLike[str]) -> Table:
     ValueError
         If the file has no rows, is damaged, or can be read in two ways.
     """
-    chunks = list(read_chunks(source, _CHUNK_ROWS))
+    chunks = list(read_chunks(source, _CHUNK_ROWS, header=header, sheet=sheet, missing=missing))
     return replace(chunks[0], cells=pd.concat([chunk.cells for chunk in chunks]))
 
 
-def read_chunks(source: str | os.PathLike[str], rows: int) -> Iterator[Table]:
+def read_chunks(
+    source: str | os.PathLike[str],
+    rows: int,
+    *,
+    header: bool | None = None,
+    sheet: str | None = None,
+    missing: Sequence[str] = (),
+) -> Iterator[Table]:
     """Yield what `read_table` reads, in pieces of 1 to `rows` rows.
 
     Text and Parquet files are streamed. A workbook is held in memory.
@@ -79,11 +95,16 @@ def read_chunks(source: str | os.PathLike[str], rows: int) -> Iterator[Table]:
         # The first bytes tell the format even for a pipe or a misnamed file.
         signature = handle.read(4)
         handle.seek(0)
-        reader = {b"PK\x03\x04": _read_workbook, b"PAR1": _read_parquet}.get(signature, _read_text)
-        for table in reader(handle, rows):
+        if signature == b"PK\x03\x04":
+            tables = _read_workbook(handle, rows, header, sheet)
+        elif signature == b"PAR1":
+            tables = _read_parquet(handle, rows)
+        else:
+            tables = _read_text(handle, rows, header)
+        for table in tables:
             if len(table.cells):
                 any_rows = True
-                yield table
+                yield replace(table, missing=tuple(missing))
     if not any_rows:
         raise ValueError("the table has no rows of data; check that the export finished")
 
@@ -115,7 +136,7 @@ def _open(source: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
             yield copy
 
 
-def _read_text(handle: IO[bytes], rows: int) -> Iterator[Table]:
+def _read_text(handle: IO[bytes], rows: int, header: bool | None) -> Iterator[Table]:
     encoding = chardet.detect(
         handle.read(_ENCODING_BYTES), max_bytes=_ENCODING_BYTES, include_encodings=_ENCODINGS
     )["encoding"]
@@ -133,7 +154,7 @@ def _read_text(handle: IO[bytes], rows: int) -> Iterator[Table]:
                     readings[separator] = sample
             if len(readings) < len(SEPARATORS):
                 return  # nothing but separators
-            layout = choose_layout(readings)
+            layout = choose_layout(readings, header)
             kind = f"{encoding.upper().removesuffix('-SIG')} text"
             if len(layout.header) > 1:
                 kind += f" separated by {SEPARATORS[layout.separator]}"
@@ -246,7 +267,9 @@ def _table(cells: pd.DataFrame, layout: Layout, kind: str, row_word: str) -> Tab
     )
 
 
-def _read_workbook(handle: IO[bytes], rows: int) -> Iterator[Table]:
+def _read_workbook(
+    handle: IO[bytes], rows: int, header: bool | None, sheet: str | None
+) -> Iterator[Table]:
     try:
         sheets = pd.read_excel(
             handle, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl"
@@ -254,11 +277,11 @@ def _read_workbook(handle: IO[bytes], rows: int) -> Iterator[Table]:
     except (BadZipFile, KeyError, OSError, SyntaxError):
         raise ValueError("the file is not a whole .xlsx workbook; save it again as .xlsx") from None
     # Workbooks often open with a sheet of notes.
-    name = max(sheets, key=lambda name: _rows_with_numbers(sheets[name]))
+    name = sheet or max(sheets, key=lambda name: _rows_with_numbers(sheets[name]))
     cells = sheets[name].map(_worksheet_text).astype(object).set_axis(sheets[name].index + 1)
     cells = cells.loc[:, (cells != "").any().cummax()]  # a table need not start in column A
     if sample := _sample(zip(cells.index, cells.to_numpy().tolist(), strict=True)):
-        layout = choose_layout({"": sample})
+        layout = choose_layout({"": sample}, header)
         kind = f"sheet {name!r}" + (f" (of {len(sheets)} sheets)" if len(sheets) > 1 else "")
         for start in range(layout.first_line - 1, len(cells), rows):
             yield _table(cells.iloc[start : start + rows], layout, kind, "row")
