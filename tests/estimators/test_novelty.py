@@ -79,7 +79,7 @@ def test_the_p_value_of_a_row_with_a_gap_does_not_depend_on_that_columns_units()
 def test_gaps_and_wild_rows_in_training_leave_the_false_alarm_rate_alone():
     rng = np.random.default_rng(0)
     table, fresh = np.split(rng.normal(size=(24_000, 6)) @ MIXING, [4000])
-    table[rng.random(table.shape) < 0.4], table[:5, 0] = np.nan, -999
+    table[rng.random(table.shape) < 0.4], table[:5, 0] = np.nan, -1000
     found = wmm.NoveltyDetector(wmm.PPCA(5, random_state=0)).fit(table)
     assert 0.006 < (found.predict(fresh) == -1).mean() < 0.015
     assert found.extreme_threshold(1000) > found.offset_ - 30

@@ -17,7 +17,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from wmm.estimators import checks
+from wmm.estimators import checks, missing_values
+from wmm.estimators.missing_values import MissingValues
 from wmm.estimators.preparation import Prepared, prepare
 from wmm.estimators.training import Training, in_chunks
 from wmm.inference.answers import Locator
@@ -42,6 +43,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     in_order: ClassVar[bool] = False  # whether a row's answers depend on the rows before it
     # The arguments of every estimator, and what they mean for one that does not take them.
     scale: bool = True
+    missing_values: MissingValues = "auto"
     max_time: float | None = None
     random_state: Seed = 0
     verbose: bool = False
@@ -82,14 +84,17 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         for name in "scale", "verbose":
             checks.check_choice(name, getattr(self, name), (True, False))
         checks.check_positive("max_time", self.max_time, None)
+        missing_values.check_missing_values(self.missing_values)
         self._check_arguments()
         before, rng = dict(vars(self)), generator(self.random_state)
         try:
-            table = self._validated(X, reset=True)
-            checks.check_size(*table.shape)
+            table, codes, notes = self._training_table(X)
             make_room()
             with self._working() as workers:
-                self._adopt(*self._learn(self._prepare(table, rng), workers, rng, **extras))
+                prepared = self._prepare(table, rng)
+                units = prepared.scaling._replace(missing_codes=codes)
+                prepared = prepared._replace(scaling=units, notes=notes + prepared.notes)
+                self._adopt(*self._learn(prepared, workers, rng, **extras))
         except BaseException:
             # An earlier fit must not be left under the new table's column names.
             self.__dict__ = before
@@ -116,6 +121,14 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.embedding_, self.notes_ = training.embedding, training.notes
         self.map_ = training.embedding @ training.plane
         self.latent_dim_ = self._n_features_out = training.embedding.shape[1]
+        codes = training.scaling.missing_codes
+        self.missing_values_: dict[str, list[float]] = {
+            name: own[~np.isnan(own)].tolist()
+            for name, own in zip(
+                self.column_names(), () if codes is None else codes.T, strict=False
+            )
+            if not np.isnan(own).all()
+        }
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Each row's latent point: (rows, latent)."""
@@ -146,18 +159,39 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _saved_arguments(self) -> dict[str, Any]:
         """The arguments as JSON can hold them, which `_from_saved` undoes."""
-        return {
-            name: None if isinstance(value, np.random.RandomState) else value
-            for name, value in self.get_params().items()
-        }
+        arguments = self.get_params()
+        if isinstance(self.random_state, np.random.RandomState):
+            arguments["random_state"] = None
+        if not isinstance(self.missing_values, str):
+            arguments["missing_values"] = list(self.missing_values)
+        return arguments
 
     @classmethod
     def _from_saved(cls, arguments: dict[str, Any]) -> Self:
-        return cls(**arguments)
+        codes = arguments["missing_values"]
+        return cls(**arguments | {"missing_values": codes if codes == "auto" else tuple(codes)})
 
-    def _validated(self, X: ArrayLike, reset: bool = False) -> np.ndarray:
-        if not reset:
-            self._check_columns(X)
+    def _training_table(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
+        """The table to fit, the codes that were taken as missing in it, and notes on those."""
+        table = self._as_numbers(X, reset=True)
+        checks.check_size(*table.shape)
+        codes = missing_values.find_codes(table, self.missing_values, self._numeric_columns(X))
+        notes = missing_values.notes_on(table, codes, self.column_names())
+        return missing_values.without_codes(table, codes), codes, notes
+
+    def _numeric_columns(self, X: ArrayLike) -> np.ndarray:
+        """Which columns of the training table hold numbers of the user's, and so may hold codes."""
+        if isinstance(X, pd.DataFrame):
+            return np.array([dtype.kind != "b" for dtype in X.dtypes])
+        return np.ones(self.n_features_in_, bool)
+
+    def _validated(self, X: ArrayLike) -> np.ndarray:
+        """New rows as numbers, with NaN for every missing cell."""
+        self._check_columns(X)
+        table = self._as_numbers(X, reset=False)
+        return missing_values.without_codes(table, self.training_.scaling.missing_codes)
+
+    def _as_numbers(self, X: ArrayLike, reset: bool) -> np.ndarray:
         if isinstance(X, pd.DataFrame):
             X = without_words(X)
         table = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite=False)

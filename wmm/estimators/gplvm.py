@@ -8,6 +8,7 @@ import numpy as np
 from wmm.estimators import checks, maps
 from wmm.estimators.base import Seed
 from wmm.estimators.geometry import GeometryMixin
+from wmm.estimators.missing_values import MissingValues
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training
 from wmm.inference.constraints import Kind
@@ -115,7 +116,7 @@ class GPLVM(_Family):
         Whether to standardise the columns. Densities are in the table's units either way.
     max_iter
         The most iterations of L-BFGS.
-    max_time, random_state, verbose
+    missing_values, max_time, random_state, verbose
         As for `WarpedMixture`.
 
     Attributes
@@ -148,6 +149,7 @@ class GPLVM(_Family):
         n_inducing: int | Literal["auto"] | None = "auto",
         max_joint_rows: int = 4096,
         scale: bool = True,
+        missing_values: MissingValues = "auto",
         max_iter: int = 3000,
         max_time: float | None = None,
         random_state: Seed = None,
@@ -161,6 +163,7 @@ class GPLVM(_Family):
         self.n_inducing = n_inducing
         self.max_joint_rows = max_joint_rows
         self.scale = scale
+        self.missing_values = missing_values
         self.max_iter = max_iter
         self.max_time = max_time
         self.random_state = random_state
@@ -215,7 +218,7 @@ class BayesianGPLVM(_Family):
         The most latent dimensions. "auto" is two, or one for a single column.
     n_inducing
         The number of inducing points.
-    init, max_joint_rows, scale, max_iter, max_time, random_state, verbose
+    init, max_joint_rows, scale, missing_values, max_iter, max_time, random_state, verbose
         As for `GPLVM`.
     """
 
@@ -227,6 +230,7 @@ class BayesianGPLVM(_Family):
         n_inducing: int = 50,
         max_joint_rows: int = 2048,
         scale: bool = True,
+        missing_values: MissingValues = "auto",
         max_iter: int = 3000,
         max_time: float | None = None,
         random_state: Seed = None,
@@ -237,6 +241,7 @@ class BayesianGPLVM(_Family):
         self.n_inducing = n_inducing
         self.max_joint_rows = max_joint_rows
         self.scale = scale
+        self.missing_values = missing_values
         self.max_iter = max_iter
         self.max_time = max_time
         self.random_state = random_state

@@ -6,6 +6,7 @@ import numpy as np
 
 from wmm.estimators import checks, maps
 from wmm.estimators.base import Seed
+from wmm.estimators.missing_values import MissingValues
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training, in_chunks, training_of
 from wmm.inference.constraints import Kind, Mapping
@@ -30,7 +31,7 @@ class NeuroScale(maps.Map):
         Whether to standardise the columns.
     max_iter
         The most iterations of L-BFGS.
-    max_time, random_state, verbose
+    missing_values, max_time, random_state, verbose
         As for `WarpedMixture`.
 
     Attributes
@@ -53,6 +54,7 @@ class NeuroScale(maps.Map):
         stress: Literal["sammon", "mds"] = "sammon",
         max_joint_rows: int = 2048,
         scale: bool = True,
+        missing_values: MissingValues = "auto",
         max_iter: int = 3000,
         max_time: float | None = None,
         random_state: Seed = None,
@@ -63,6 +65,7 @@ class NeuroScale(maps.Map):
         self.stress = stress
         self.max_joint_rows = max_joint_rows
         self.scale = scale
+        self.missing_values = missing_values
         self.max_iter = max_iter
         self.max_time = max_time
         self.random_state = random_state

@@ -6,6 +6,7 @@ import numpy as np
 
 from wmm.estimators.base import Seed
 from wmm.estimators.maps import ProbabilisticMap, noise_floor, training_for
+from wmm.estimators.missing_values import MissingValues
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training
 from wmm.inference.held_out import FOLDS
@@ -27,7 +28,7 @@ class PPCA(ProbabilisticMap):
         Whether to standardise the columns. Densities are in the table's units either way.
     max_iter
         The most steps of EM.
-    max_time, random_state, verbose
+    missing_values, max_time, random_state, verbose
         As for `WarpedMixture`.
 
     Attributes
@@ -53,6 +54,7 @@ class PPCA(ProbabilisticMap):
         latent_dim: int | Literal["auto"] = "auto",
         *,
         scale: bool = True,
+        missing_values: MissingValues = "auto",
         max_iter: int = 1000,
         max_time: float | None = None,
         random_state: Seed = None,
@@ -60,6 +62,7 @@ class PPCA(ProbabilisticMap):
     ) -> None:
         self.latent_dim = latent_dim
         self.scale = scale
+        self.missing_values = missing_values
         self.max_iter = max_iter
         self.max_time = max_time
         self.random_state = random_state

@@ -23,6 +23,7 @@ class Scaling(NamedTuple):
     source: np.ndarray  # (columns,): the fitted column that gives each of the user's
     bound: float  # on |y|, beyond which squares would swamp the arithmetic
     spikes: Spikes | None = None  # then the model sees y with these widened
+    missing_codes: np.ndarray | None = None  # (codes, columns): already NaN in rows that come here
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
         """The user's rows as the model sees them. A copy fills a gap in its original."""

@@ -17,6 +17,7 @@ from wmm.estimators.base import Seed
 from wmm.estimators.clustering import Clustering
 from wmm.estimators.geometry import GeometryMixin
 from wmm.estimators.known_labels import Known
+from wmm.estimators.missing_values import MissingValues
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.profiles import Moments, Profiles
 from wmm.estimators.training import Training, answer_rows, training_with_density
@@ -59,6 +60,9 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
     scale
         Whether to standardise the columns, and widen any spike of tied values at a column's end.
         Densities are in the table's units either way.
+    missing_values
+        The numbers that stand for a missing cell, beside NaN, here and in new rows. "auto" takes a
+        customary code, such as −999, that lies far outside its column. ``()`` takes none.
     method
         "exact" (MCMC with the exact GP), "basis" (MCMC with inducing points), "variational"
         (minibatches), or "auto" to choose by size.
@@ -106,6 +110,8 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
         Then also the class of each cluster, and of each training row.
     diagnostics_
         A `Diagnostics`, whose ``ok`` and ``verdict`` say how far to trust the fit.
+    missing_values_
+        By column name, the numbers that are taken as missing.
     notes_
         Sentences on columns and rows that were not fitted, or perhaps should not be.
     fitted_, training_
@@ -122,6 +128,7 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
         max_clusters: int | None = None,
         priors: Priors | None = None,
         scale: bool = True,
+        missing_values: MissingValues = "auto",
         method: Method = "auto",
         join: bool = True,
         search: bool = True,
@@ -137,6 +144,7 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
         self.max_clusters = max_clusters
         self.priors = priors
         self.scale = scale
+        self.missing_values = missing_values
         self.method = method
         self.join = join
         self.search = search
@@ -317,4 +325,4 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
             name: LogNormal(*value) if isinstance(value, list) else value
             for name, value in (arguments["priors"] or {}).items()
         }
-        return cls(**arguments).set_params(priors=Priors(**fields) if fields else None)
+        return super()._from_saved(arguments | {"priors": Priors(**fields) if fields else None})

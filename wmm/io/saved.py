@@ -73,6 +73,8 @@ def read(path: str | os.PathLike[str]) -> Contents:
         raise ValueError(damaged) from error
     if version == 1:
         values["training.scaling.spikes"] = None
+    values.setdefault("training.scaling.missing_codes", None)
+    header["arguments"].setdefault("missing_values", [])
     return Contents(str(path), header, values)
 
 

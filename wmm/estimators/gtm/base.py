@@ -20,6 +20,7 @@ from wmm.estimators.density import COMPLETIONS, Imputation, completed_together
 from wmm.estimators.gtm import design
 from wmm.estimators.gtm.coding import Coding, Noise, check_noise
 from wmm.estimators.gtm.mixed import MixedDensity
+from wmm.estimators.missing_values import MissingValues
 from wmm.estimators.preparation import Prepared, prepare
 from wmm.estimators.training import MOST_SHOWN_ROWS, Training, training_with_density
 from wmm.inference.answers import Answer
@@ -62,6 +63,7 @@ class GridDensity(MixedDensity):
         max_iter: int = 500,
         tol: float = 3e-4,
         scale: bool = True,
+        missing_values: MissingValues = "auto",
         max_time: float | None = None,
         random_state: Seed = None,
         verbose: bool = False,
@@ -76,6 +78,7 @@ class GridDensity(MixedDensity):
         self.max_iter = max_iter
         self.tol = tol
         self.scale = scale
+        self.missing_values = missing_values
         self.max_time = max_time
         self.random_state = random_state
         self.verbose = verbose

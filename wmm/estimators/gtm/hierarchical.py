@@ -13,6 +13,7 @@ from wmm.estimators.clustering import Clustering
 from wmm.estimators.gtm import coding, design
 from wmm.estimators.gtm.base import Core, GridDensity
 from wmm.estimators.gtm.design import Sizes
+from wmm.estimators.missing_values import MissingValues
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training, answer_rows
 from wmm.inference.gtm import atlas, em
@@ -85,6 +86,7 @@ class HierarchicalGTM(GridDensity, Clustering):
         max_iter: int = 500,
         tol: float = 3e-4,
         scale: bool = True,
+        missing_values: MissingValues = "auto",
         max_time: float | None = None,
         random_state: Seed = None,
         verbose: bool = False,
@@ -100,6 +102,7 @@ class HierarchicalGTM(GridDensity, Clustering):
             max_iter=max_iter,
             tol=tol,
             scale=scale,
+            missing_values=missing_values,
             max_time=max_time,
             random_state=random_state,
             verbose=verbose,

@@ -20,18 +20,28 @@ class MixedDensity(Density):
     """A density whose columns may be measurements, flags, categories or counts."""
 
     noise: coding.Noise
+    _typed: coding.Coding | None  # as far as the types of the training table tell
     _coding: coding.Coding
 
-    def _validated(self, X: ArrayLike, reset: bool = False) -> np.ndarray:
-        if reset:
-            typed = coding.read_types(X, self.noise)
-            table = super()._validated(coding.as_numbers(X, typed), reset)
-            self._coding = coding.settle(table, self.column_names(), self.noise, typed)
-        else:
-            self._check_columns(X)
-            table = super()._validated(coding.as_numbers(X, self._coding))
+    def _training_table(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
+        self._typed = coding.read_types(X, self.noise)
+        table, codes, notes = super()._training_table(X)
+        self._coding = coding.settle(table, self.column_names(), self.noise, self._typed)
+        coding.check_cells(table, self.column_names(), self._coding)
+        return table, codes, notes
+
+    def _numeric_columns(self, X: ArrayLike) -> np.ndarray:
+        numeric = super()._numeric_columns(X)
+        return numeric & [not words for words in self._typed.labels] if self._typed else numeric
+
+    def _validated(self, X: ArrayLike) -> np.ndarray:
+        table = super()._validated(X)
         coding.check_cells(table, self.column_names(), self._coding)
         return table
+
+    def _as_numbers(self, X: ArrayLike, reset: bool) -> np.ndarray:
+        known = self._typed if reset else self._coding
+        return super()._as_numbers(coding.as_numbers(X, known), reset)
 
     def _adopt(self, fitted: Any, training: Training) -> None:
         super()._adopt(fitted, training)

@@ -47,6 +47,8 @@ class GTM(GridDensity):
         EM stops after this many iterations, or when the last ten average under `tol` nats a row.
     scale
         Whether to standardise the Gaussian columns. Densities are in the table's units either way.
+    missing_values
+        As for `WarpedMixture`. A column of words has no codes.
     max_time
         Seconds after which to settle for the map so far.
     random_state
