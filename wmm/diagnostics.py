@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from wmm.inference import convergence
 from wmm.inference.pipeline import Account
 from wmm.inference.recording import Trace
 
@@ -161,14 +162,10 @@ def _is_constant(trace: Trace, name: str) -> bool:
 
 def _mixing(trace: Trace) -> pd.DataFrame:
     """R-hat and bulk ESS of each scalar that varies."""
-    chains, draws = trace.lp.shape
     rows = []
     for name in (name for name in TOLERANCES if not _is_constant(trace, name)):
-        for values in np.atleast_3d(getattr(trace, name)).transpose(2, 0, 1).astype(float):
-            # Chains that each hold a different constant divide by a variance of zero.
-            with np.errstate(divide="ignore", invalid="ignore"):
-                r_hat = float(_arviz().rhat(values)) if chains > 1 and draws > 3 else np.nan
-                rows.append((name, r_hat, float(_arviz().ess(values)) if draws > 3 else np.nan))
+        for values in np.atleast_3d(getattr(trace, name)).transpose(2, 0, 1):
+            rows.append((name, convergence.r_hat(values), convergence.bulk_ess(values)))
     return pd.DataFrame(rows, columns=["quantity", "r_hat", "ess"])
 
 
