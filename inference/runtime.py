@@ -1,6 +1,8 @@
 """How compiled code is built and run: in float64, with few shapes and one BLAS thread a chain."""
 
 import functools
+import os
+import threading
 import weakref
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
@@ -32,23 +34,43 @@ def make_room() -> None:
 
 
 def compiled(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Compile `function` to run in float64 from any thread, and to return NumPy arrays."""
+    """Compile `function` to run in float64 from any thread, and to return NumPy arrays.
+
+    JAX is not touched before the first call, so importing a module never starts its back end.
+    """
+    jitted, lock = None, threading.Lock()
 
     @functools.wraps(function)
     def traced(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         _compilations.append(function.__name__)
         return function(*args, **kwargs)
 
-    options = _COMPILER_OPTIONS if jax.default_backend() == "cpu" else None
-    jitted = jax.jit(traced, compiler_options=options)
-    _jitted.add(jitted)
-
     @functools.wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        nonlocal jitted
+        _refuse_fork()
+        with lock:
+            if jitted is None:
+                options = _COMPILER_OPTIONS if jax.default_backend() == "cpu" else None
+                _jitted.add(jitted := jax.jit(traced, compiler_options=options))
         with jax.enable_x64(True):
             return jax.tree.map(np.asarray, jitted(*args, **kwargs))
 
     return call
+
+
+@functools.cache
+def _first_process() -> int:
+    return os.getpid()
+
+
+def _refuse_fork() -> None:
+    """A fork copies JAX's locks but not its threads, so compiled code would wait for ever."""
+    if _first_process() != os.getpid():
+        raise RuntimeError(
+            "JAX hangs in a process that was forked after it had run: start processes with "
+            'multiprocessing.get_context("spawn").'
+        )
 
 
 def new_seed(rng: np.random.Generator) -> np.ndarray:

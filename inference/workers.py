@@ -1,21 +1,21 @@
 """Where work runs, how long it may take, and who hears of its progress."""
 
-import functools
 import math
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TypeVar, cast
+from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from wmm.inference.blas import single_threaded
 
 FIRST_FEW = 6  # tasks that run even when compilation has used up the time
+POLL_INTERVAL = 0.25  # seconds between looks at the time budget, while waiting for a task
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -44,6 +44,7 @@ class Workers:
     """
 
     executor: Executor
+    threads: Executor  # of this process, which is `executor` itself unless that is elsewhere
     max_time: float = math.inf
     progress: Progress | None = None
     stop: Stop = field(default_factory=Stop)
@@ -62,26 +63,41 @@ class Workers:
             self.progress(stage, min(max(done, self.spent()), 1.0))
 
     def map(
-        self, task: Callable[[Item], Result], items: Iterable[Item], *, until: float = math.inf
+        self,
+        task: Callable[[Item], Result],
+        items: Iterable[Item],
+        *,
+        until: float = math.inf,
+        locally: bool = False,
     ) -> list[Result]:
         """Run `task` on each item, and return the results in order.
 
         Once the share `until` of the budget is spent, tasks that have not begun are dropped,
-        unless they are among the `FIRST_FEW`.
+        unless they are among the `FIRST_FEW`. Run them `locally` if their items would cost more to
+        send than to work on.
         """
-        if not isinstance(self.executor, ThreadPoolExecutor):
-            task = functools.partial(_run, task)
-        futures = [self.executor.submit(task, item) for item in items]
+        executor = self.threads if locally else self.executor
+        futures = [executor.submit(_run, task, item) for item in items]
         try:
             for future in futures:
-                if self.spent() > until:
-                    break
-                future.result()
+                self._wait(future, until)
             begun = [future for future in futures[FIRST_FEW:] if not future.cancel()]
-            return [future.result() for future in futures[:FIRST_FEW] + begun]
+            for future in (kept := futures[:FIRST_FEW] + begun):
+                self._wait(future, math.inf)
+            return [future.result() for future in kept]
         finally:
             for future in futures:
                 future.cancel()
+
+    def _wait(self, future: Future, until: float) -> None:
+        """Wait until the task ends or that share of the budget is spent, and raise if it failed."""
+        while not future.done() and self.spent() <= until:
+            if self.spent() >= 1 and not getattr(self.executor, "has_workers", True):
+                raise ConnectionError("The time is up, and the scheduler has no workers left.")
+            with suppress(TimeoutError):
+                future.exception(POLL_INTERVAL)
+        if future.done():
+            future.result()
 
 
 _chosen: ContextVar[Executor | None] = ContextVar("executor", default=None)
@@ -105,31 +121,40 @@ def parallel(executor: Executor | str) -> Iterator[None]:
     Parameters
     ----------
     executor
-        Any `concurrent.futures.Executor`, or the address of a Dask scheduler. The results are the
-        same as on local threads.
+        Any `concurrent.futures.Executor` that does not fork, or the address of a Dask scheduler.
+        The results are the same as on local threads.
     """
     with ExitStack() as stack:
-        if isinstance(executor, str):
-            try:
-                from distributed import Client
-            except ImportError as error:
-                raise ImportError(
-                    "A scheduler needs Dask: install wmm with its dask extra."
-                ) from error
-            client = stack.enter_context(Client(executor, timeout=10, set_as_default=False))
-            executor = cast(Executor, client.get_executor(pure=False))
-        stack.callback(_chosen.reset, _chosen.set(executor))
+        stack.callback(_chosen.reset, _chosen.set(stack.enter_context(_opened(executor))))
         yield
+
+
+def _opened(executor: Any) -> AbstractContextManager[Executor]:
+    if isinstance(executor, str):
+        from wmm.inference.cluster import connected
+
+        return connected(executor)
+    # Neither Dask's executor nor the process pool shows in public what it runs on.
+    if type(executor).__module__ == "distributed.cfexecutor":
+        from wmm.inference.cluster import Cluster
+
+        return Cluster(executor._client, executor)
+    context: Any = isinstance(executor, ProcessPoolExecutor) and executor._mp_context
+    if context and context.get_start_method() == "fork":
+        raise ValueError(
+            "JAX hangs in a forked process: give the ProcessPoolExecutor "
+            'mp_context=multiprocessing.get_context("spawn").'
+        )
+    return nullcontext(executor)
 
 
 @contextmanager
 def working(max_time: float | None = None, progress: Progress | None = None) -> Iterator[Workers]:
     """`Workers` on the executor that `parallel` chose, or else on a thread for each core."""
-    with ExitStack() as stack:
-        # The matrices are small and the chains already fill the cores.
-        stack.enter_context(_thread_pools().limit(limits=1))
-        executor = _chosen.get() or stack.enter_context(ThreadPoolExecutor(cores()))
-        yield Workers(executor, max_time or math.inf, progress, _heeded.get() or Stop())
+    with single_threaded(), ThreadPoolExecutor(cores()) as own:
+        executor = _chosen.get() or own
+        threads = executor if isinstance(executor, ThreadPoolExecutor) else own
+        yield Workers(executor, threads, max_time or math.inf, progress, _heeded.get() or Stop())
 
 
 @contextmanager
@@ -151,12 +176,6 @@ def interruptible(workers: Workers) -> Iterator[None]:
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-@functools.cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
 def _run(task: Callable[[Item], Result], item: Item) -> Result:
-    """Run `task` on one BLAS thread, in a worker process that `working` cannot reach."""
-    _thread_pools().limit(limits=1)
-    return task(item)
+    with single_threaded():
+        return task(item)

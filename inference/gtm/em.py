@@ -122,12 +122,16 @@ def run(model: Model, rows: Rows, effort: Effort, workers: Workers) -> tuple[Mod
 
 
 def expect(model: Model, rows: Rows, workers: Workers) -> Tally:
-    """The E step, in memory that does not grow with the rows."""
+    """The E step, in memory that does not grow with the rows.
+
+    It stays in this process, since other workers would be sent the table at every iteration.
+    """
     if len(rows.table) <= TASK:
         return _tally(model, rows)
     task = partial(_tally, model)
     return total(
-        total(workers.map(task, chunks(many, TASK))) for many in chunks(rows, TASK * TASKS)
+        total(workers.map(task, chunks(many, TASK), locally=True))
+        for many in chunks(rows, TASK * TASKS)
     )
 
 

@@ -2,15 +2,21 @@
 
 import atexit
 import gc
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
 
 from platformdirs import user_cache_path
 
 import wmm
 
 YOUNG_OBJECTS = 100_000  # that are made between collections of garbage; Python's own is 700
+MAX_CACHE_BYTES = 256 * 2**20
+CACHE_ERROR = r"Error (reading|writing) persistent compilation cache entry for '([^']+)'"
 
 
 @contextmanager
@@ -28,10 +34,12 @@ def collecting_seldom() -> Iterator[None]:
 @contextmanager
 def computing(scheduler: str | None = None) -> Iterator[None]:
     """Keep compiled code between runs, and send the block's work to `scheduler` if there is one."""
-    _keep_compilations()
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
-        warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+        if folder := _keep_compilations():
+            stack.callback(_trim, folder)
+            warnings.filterwarnings("always", CACHE_ERROR)
+            warnings.showwarning = partial(_mend_or_show, folder, warnings.showwarning)
         if scheduler is not None:
             _connect(scheduler, stack)
         yield
@@ -47,7 +55,8 @@ def _connect(scheduler: str, stack: ExitStack) -> None:
     raise ConnectionError(f"cannot use the scheduler {scheduler}: {cause}")
 
 
-def _keep_compilations() -> None:
+def _keep_compilations() -> Path | None:
+    """Turn on JAX's cache and return its folder, unless that cannot be made."""
     import jax
 
     folder = user_cache_path("wmm", appauthor=False)
@@ -58,3 +67,32 @@ def _keep_compilations() -> None:
         folder.chmod(0o700)
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        return folder
+    return None
+
+
+def _mend_or_show(folder: Path, show: Callable[..., None], message: object, *rest: object) -> None:
+    """Delete the entries that JAX warns of, since it never writes over one that is damaged."""
+    if error := re.match(CACHE_ERROR, str(message)):
+        _delete(folder.glob(f"{error[2]}-*-cache"))
+    else:
+        show(message, *rest)
+
+
+def _trim(folder: Path) -> None:
+    """Delete the entries that were used longest ago, down to `MAX_CACHE_BYTES`.
+
+    JAX's own limit stops all writing once any entry lacks its time stamp, as after a full disk.
+    """
+    # Another command may be trimming too.
+    with suppress(OSError):
+        stats = {entry: entry.stat() for entry in folder.glob("*-cache")}
+        newest = sorted(stats, key=lambda entry: stats[entry].st_atime, reverse=True)
+        totals = accumulate(stats[entry].st_size for entry in newest)
+        _delete(one for one, total in zip(newest, totals, strict=True) if total > MAX_CACHE_BYTES)
+
+
+def _delete(entries: Iterable[Path]) -> None:
+    for entry in entries:
+        with suppress(OSError):
+            entry.unlink()
