@@ -1,6 +1,10 @@
+import bz2
 import datetime
+import gzip
 import io
+import lzma
 import sys
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -26,7 +30,17 @@ def save(tmp_path):
     return save
 
 
+def zipped(text):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("table.csv", text)
+    return packed.getvalue()
+
+
 SPELLINGS = {
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(GERMAN.encode()),
+    "xz": lzma.compress(CLEAN.encode("utf-16")),
+    "zip": zipped(CLEAN),
     "clean": CLEAN,
     "semicolons": CLEAN.replace(",", ";"),
     "decimal commas": GERMAN,
@@ -95,6 +109,10 @@ def test_without_a_header_no_row_is_lost(save, content):
         ("at,x\n31 Jan 2024 10:00,1.5\n", ["at", "x"], ["31 Jan 2024 10:00", "1.5"]),
         ("tags,x\n1;2;3;4,1.5\n5;6;7;8,2\n", ["tags", "x"], ["1;2;3;4", "1.5"]),
         ("id,x,note\n007,1.50,NA\n008,2,\n", ["id", "x", "note"], ["007", "1.50", "NA"]),
+        ('id,"x\r\n(mm)"\na,1.5\nb,2.5\n', ["id", "x (mm)"], ["a", "1.5"]),
+        ('"x","y"\n"7",1,2\n"3",3,4\n', ["column_1", "x", "y"], [*"712"]),
+        ("x,y\n1,5,2\n2,3,4\n3,8,1\n", ["column_1", "x", "y"], [*"152"]),
+        ("PAR1,PAR2\n1,2\n", ["PAR1", "PAR2"], ["1", "2"]),
         ("x,y,z\n1,,\n2,3,4\n5,6,7\n", ["x", "y", "z"], ["1", "", ""]),
     ],
 )
@@ -138,8 +156,10 @@ def test_rows_are_indexed_by_line_of_the_file(save):
         (CLEAN + BODY * 300 + "1," * 20 + "1\n", "line 1206 has 21 cells"),
         (CLEAN + '"7,8\n9,10\n', "line 6 has a stray or unclosed quotation mark"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500), "save it as CSV or .xlsx"),
+        ("site,x,y\na,1,5,2\nb,3,5,4\n", "line 1 has 3 names but the rows below have 4"),
+        (SPELLINGS["gzip"][:-9], "cut off, damaged or locked"),
         (b"PK\x03\x04 cut off", "not a whole .xlsx"),
-        (b"PAR1 cut off", "cut off or damaged"),
+        (b"PAR1\x15 cut off", "cut off or damaged"),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -184,3 +204,59 @@ def test_parquet_keeps_every_digit(tmp_path):
     assert table.cells["id"].tolist()[:2] == [str(2**60 + 1), ""]
     np.testing.assert_array_equal(choose_measurements(table).values, numbers[:, None])
     assert [list(chunk.cells.index) for chunk in read_chunks(path, 3)] == [[1, 2, 3], [4, 5]]
+
+
+def test_a_long_cell(read):
+    note = "word " * 40_000
+    assert read(f'note,x\n"{note}",1.5\nb,2.5\n').cells.note.tolist() == [note, "b"]
+
+
+def test_cells_take_little_more_memory_than_their_text(read):
+    cells = read(CLEAN + BODY * 500).cells
+    assert cells.memory_usage(deep=True).sum() < 20 * cells.size
+
+
+def test_parquet_keeps_its_types(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "x": [1.5, 2.5, 0.5],
+            "n": [7, 2, 9],
+            "region": pd.Categorical([70, 10, 70]),
+            "when": pd.PeriodIndex(["2021-07", None, "2020-03"], freq="M"),
+            "lag": pd.to_timedelta([5, 90, 30], "s"),
+            "at": pd.to_datetime(["2024-01-31"] * 3),
+            "branch": ["120", "75", "120"],
+        },
+        index=pd.Index([0.5, 8.5, 3.5], name="depth"),
+    )
+    frame.to_parquet(tmp_path / "table.parquet")
+    table = read_table(tmp_path / "table.parquet")
+    assert choose_measurements(table).set_aside == {
+        "region": "categories",
+        "when": "dates",
+        "lag": "durations",
+        "at": "dates",
+        "branch": "stored as text",
+        "depth": "the index",
+    }
+    assert table.cells["when"].tolist() == ["2021-07", "", "2020-03"]
+    assert table.cells["lag"].tolist() == ["0:00:05", "0:01:30", "0:00:30"]
+    assert choose_measurements(table, ["depth"]).values.depth.tolist() == [0.5, 8.5, 3.5]
+
+
+def test_a_parquet_file_over_the_limit_is_refused_unread_but_streams(tmp_path, monkeypatch):
+    path = tmp_path / "table.parquet"
+    pd.DataFrame(VALUES, columns=["x", "y"]).to_parquet(path)
+    monkeypatch.setattr("wmm.io.tables.MAX_CELLS", 7)
+    assert len(list(read_chunks(path, 2))) == 2
+    monkeypatch.delattr("pyarrow.parquet.ParquetFile.iter_batches")
+    with pytest.raises(ValueError, match="8 cells and the limit is 7"):
+        read_table(path)
+
+
+def test_options_that_a_format_cannot_honour_are_refused(save, tmp_path):
+    with pytest.raises(ValueError, match="no sheets"):
+        read_table(save(CLEAN), sheet="Data")
+    pd.DataFrame({"x": [1.5]}).to_parquet(tmp_path / "table.parquet")
+    with pytest.raises(ValueError, match="always names its columns"):
+        read_table(tmp_path / "table.parquet", header=False)

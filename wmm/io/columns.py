@@ -1,39 +1,29 @@
 """Decide which columns of a table are measurements, and read them as numbers."""
 
-import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from wmm.io.cells import is_empty, to_number
+from wmm.io.cells import is_empty, split_unit, to_number, unescaped
+from wmm.io.roles import Column, is_calendar, reason_to_set_aside, result_columns
 from wmm.io.tables import Table
+from wmm.io.totals import summary_rows
 from wmm.wording import listed
 
-# These match a name as lower-case words, so that `SampleID` is "sample id".
-_ID_NAME = re.compile(
-    r"(.* )?(id|uuid|zip|zip ?code|post ?code|phone)|id .*|index level \d+|unnamed \d+"
-    r"|index|idx|key|no|nr|(row|sample|subject|patient|case|record|serial)( ?(id|no|nr|number))?"
-)
-_CLASS_NAME = re.compile(
-    r"(.* )?(labels?|class|classes|cluster|category|species|truth)( (code|no|number))?"
-    r"|target|group|type|variety|cultivar"
-)
-_DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp)|date .*")
-_DATE = re.compile(r"(\d{1,4}([-/.])\d{1,2}\2\d{1,4}|\d{1,2}[- ][^\W\d]{3,9}[- ]\d{2,4})([ T].*)?")
-_CALENDAR = {  # names, and the least and greatest value that go with them
-    r"(.* )?(year|yr)": (1000, 2200),
-    r"(.* )?month|month of .*": (0, 12),
-    r"quarter": (1, 4),
-    r"week|week of .*": (0, 53),
-    r"day|weekday|day of .*": (0, 366),
-    r"hour|hour of .*": (0, 24),
-}
-_PADDED = re.compile(r"0\d+")
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+__all__ = [
+    "Measurements",
+    "choose_measurements",
+    "find_column",
+    "is_calendar",
+    "match_columns",
+    "match_measurements",
+    "words_in",
+]
 
 
 class Measurements(NamedTuple):
@@ -86,31 +76,41 @@ def choose_measurements(
         if name in excluded:
             raise ValueError(f"column {name!r} is both chosen and {excluded[name]}; name it once")
 
-    set_aside = {}
+    remedy = (
+        "correct or empty the cell, name it with --missing, or leave the column out with --ignore"
+    )
+    results = result_columns(table.cells)
+    set_aside, chosen = {}, {}
     for name in table.cells.columns:
         if name in excluded:
             set_aside[name] = excluded[name]
-        elif columns is not None:
-            if name not in asked:
-                set_aside[name] = "not chosen"
-        elif name not in wordy and (reason := _reason_to_set_aside(table, name)):
-            set_aside[name] = reason
-    chosen = asked or [name for name in table.cells.columns if name not in set_aside]
+        elif columns is not None and name not in asked:
+            set_aside[name] = "not chosen"
+        elif name in wordy:
+            chosen[name] = words_in(table, name)
+        elif columns is None and name in results:
+            set_aside[name] = "results of an earlier run"
+        else:
+            column = _read(table, name)
+            if columns is None and (reason := reason_to_set_aside(table, name, column)):
+                set_aside[name] = reason
+            else:
+                chosen[name] = _finite(table, name, column, remedy)
     if not chosen:
         reasons = listed(f"{name!r}: {reason}" for name, reason in set_aside.items())
         raise ValueError(f"no numeric column to fit ({reasons}); choose some with --columns")
 
-    remedy = "correct or empty the cell, delete the row, or leave the column out with --ignore"
-    values = pd.DataFrame(
-        {
-            name: words_in(table, name) if name in wordy else _numbers(table, name, remedy)
-            for name in chosen
-        }
-    )
+    values = pd.DataFrame({name: chosen[name] for name in asked or chosen}, copy=False)
     for name in asked:
         if values[name].isna().all():
             raise ValueError(f"column {name!r} has no values; leave it out of --columns")
-    _refuse_totals(table, values.select_dtypes(float))
+    if lines := summary_rows(table.cells[list(set_aside)], values.select_dtypes(float)):
+        where = f"{table.row_word}{'s' * (len(lines) > 1)} {listed(map(str, lines))}"
+        verb, them = ("hold", "them") if len(lines) > 1 else ("holds", "it")
+        raise ValueError(
+            f"{where} {verb} the totals, means or other statistics of the other rows; delete "
+            f"{them}, or move {them} to the middle of the table to be fitted as data"
+        )
     return Measurements(values, set_aside)
 
 
@@ -122,10 +122,11 @@ def match_measurements(
     The values come back under `names`, in that order, and as text for those that are `wordy`.
     """
     found = match_columns(table, names)
+    remedy = "correct or empty the cell, or name it with --missing"
     values = {
         name: words_in(table, column)
         if name in wordy
-        else _numbers(table, column, "correct or empty the cell")
+        else _finite(table, column, _read(table, column, bare=True), remedy)
         for name, column in zip(names, found, strict=True)
     }
     set_aside = {name: "not in the model" for name in table.cells.columns if name not in found}
@@ -155,7 +156,8 @@ def match_columns(table: Table, names: Sequence[str]) -> list[str]:
 
 def words_in(table: Table, name: str) -> pd.Series:
     """A column's text, missing where a cell is empty."""
-    return table.cells[name].map(lambda cell: None if is_empty(cell) else cell.strip())
+    cells = [unescaped(cell) or None for cell in _cells(table, name)]
+    return pd.Series(cells, index=table.cells.index, name=name)
 
 
 def find_column(table: Table, name: str) -> str:
@@ -171,86 +173,56 @@ def find_column(table: Table, name: str) -> str:
     return matches[0]
 
 
-def is_calendar(name: str, values: np.ndarray) -> bool:
-    """Whether a column's name and numbers are those of a part of a date, such as the month."""
-    for pattern, (least, most) in _CALENDAR.items():
-        if re.fullmatch(pattern, _title(name)):
-            return bool(np.isin(values[~np.isnan(values)], np.arange(least, most + 1)).all())
-    return False
-
-
-def _title(name: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
-
-
 def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip().casefold()
+    return " ".join(unicodedata.normalize("NFC", unescaped(name)).casefold().split())
 
 
-def _reason_to_set_aside(table: Table, name: str) -> str | None:
-    cells = [cell.strip() for cell in table.cells[name].tolist() if not is_empty(cell)]
-    if not cells:
-        return "empty"
-    parsed = [to_number(cell, table.decimal) for cell in cells]
-    numbers = [number for number in parsed if number is not None]
-    words = [cell for cell, number in zip(cells, parsed, strict=True) if number is None]
-    title = _title(name)
-
-    if _DATE_NAME.fullmatch(title) or 2 * sum(map(bool, map(_DATE.fullmatch, words))) > len(cells):
-        return "dates"
-    # Fractions are measurements whatever their name: `index` may be a refractive index.
-    if all(number.is_integer() for number in numbers):
-        if _CLASS_NAME.fullmatch(title):
-            return "class labels"
-        if _ID_NAME.fullmatch(title) or any(map(_PADDED.fullmatch, cells)):
-            return "identifiers"
-        if numbers and len(set(numbers)) == len(table.cells):
-            unnamed_index = table.has_header and name == "column_1"
-            if unnamed_index or _counts_rows(numbers):
-                return "row counter"
-    # A measurement with stray words in it must be reported, however often they repeat.
-    other_words = {word for word in words if not _is_spoilt_number(word)}
-    if len(other_words) > len(numbers):
-        return f"text such as {words[0][:30]!r}"
-    return None
+def _cells(table: Table, name: str) -> list[str]:
+    """A column's cells, stripped, and blank wherever they count as empty."""
+    cells = ["" if is_empty(cell) else cell.strip() for cell in table.cells[name].tolist()]
+    if not table.missing:
+        return cells
+    words = {code.strip().casefold() for code in table.missing}
+    numbers = {to_number(code.replace(table.decimal, "."), ".") for code in words} - {None}
+    return [
+        ""
+        if cell.casefold() in words or to_number(split_unit(cell)[0], table.decimal) in numbers
+        else cell
+        for cell in cells
+    ]
 
 
-def _counts_rows(numbers: list[float]) -> bool:
-    """Whether distinct whole numbers leave no gap, and are too many for that to be chance."""
-    in_order_from_the_top = numbers[0] in (0, 1) and numbers == sorted(numbers)
-    fewest = 3 if in_order_from_the_top else 10
-    return len(numbers) >= fewest and max(numbers) - min(numbers) == len(numbers) - 1
+def _read(table: Table, name: str, bare: bool = False) -> Column:
+    """Read a column's numbers, in the unit that most of its cells have.
 
-
-def _is_spoilt_number(word: str) -> bool:
-    """Whether a cell is like ``<0.5``, ``(3)`` or ``inf``, or has the other decimal mark."""
-    core = word.strip("<>≤≥=~*()+- ")
-    return core.lower() in ("inf", "infinity") or any(
-        to_number(core, mark) is not None for mark in ".,"
+    With `bare`, a number without that unit counts too, as those that ``impute`` fills in must.
+    """
+    cells = _cells(table, name)
+    numbers = np.array([to_number(cell, table.decimal) for cell in cells], dtype=float)
+    parts = {at: split_unit(cells[at]) for at in np.flatnonzero(np.isnan(numbers)) if cells[at]}
+    units = Counter(
+        unit for text, unit in parts.values() if unit and to_number(text, table.decimal) is not None
     )
+    unit, count = units.most_common(1)[0] if units else ("", 0)
+    if 2 * count <= sum(map(bool, cells)):
+        return Column(cells, numbers, "")
+    if not bare:
+        numbers[numbers != 0] = np.nan  # Among percentages, 0.5 could mean two things.
+    for at, (text, own) in parts.items():
+        if own == unit:
+            numbers[at] = to_number(text, table.decimal)
+    return Column(cells, numbers, unit)
 
 
-def _numbers(table: Table, name: str, remedy: str) -> "pd.Series[float]":
-    values = []
-    for line, cell in zip(table.cells.index, table.cells[name].tolist(), strict=True):
-        number = to_number(cell, table.decimal)
-        if cell.strip() in table.missing or (number is None and is_empty(cell)):
-            number = math.nan
-        elif number is None or math.isinf(number):
+def _finite(table: Table, name: str, column: Column, remedy: str) -> "pd.Series[float]":
+    for at in np.flatnonzero(~np.isfinite(column.numbers)):
+        if cell := column.cells[at]:
             mark = "comma" if table.decimal == "," else "point"
             detail = f" with a decimal {mark}" if re.fullmatch(r"-?\d*[.,]\d+", cell) else ""
+            if column.unit:
+                detail = f" in {column.unit}, like the others"
             raise ValueError(
-                f"{table.row_word} {line}, column {name!r}: {cell[:40]!r} is not a finite "
-                f"number{detail}; {remedy}"
+                f"{table.row_word} {table.cells.index[at]}, column {name!r}: {cell[:40]!r} is not "
+                f"a finite number{detail}; {remedy}"
             )
-        values.append(number)
-    return pd.Series(values, index=table.cells.index, dtype=np.float64)
-
-
-def _refuse_totals(table: Table, values: pd.DataFrame) -> None:
-    """Refuse a last row of totals, which would be fitted as one far outlier."""
-    labelled = any(_TOTAL.fullmatch(cell.strip()) for cell in table.cells.iloc[-1])
-    if labelled and np.isclose(values.iloc[:-1].sum(), values.iloc[-1], rtol=0.01).any():
-        raise ValueError(
-            f"{table.row_word} {values.index[-1]} holds the totals of the rows above; delete it"
-        )
+    return pd.Series(column.numbers, index=table.cells.index, copy=False)

@@ -1,16 +1,23 @@
 """Find a table's separator, decimal mark and header from its first rows."""
 
 from collections import Counter
-from collections.abc import Mapping
-from itertools import chain
+from collections.abc import Iterable, Mapping
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 
-from wmm.io.cells import is_empty, to_number
+from wmm.io.cells import is_empty, to_amount, to_number
+from wmm.io.headers import numbers_are_names, stacked
 
 # In order of preference, where they read a file equally well.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+
+_SAMPLE_LINES = 1000
+_SAMPLE_CELLS = 50_000
+
+Record = tuple[int, list[str]]
+"""A row's line in the file, and its cells."""
 
 Rows = dict[int, list[str]]
 """The cells of each row that is not blank, by its line in the file."""
@@ -29,8 +36,29 @@ class Layout(NamedTuple):
     title_lines: list[int]
 
 
-def choose_layout(readings: Mapping[str, Rows], header: bool | None = None) -> Layout:
-    """Choose the layout under which the most cells are numbers.
+class Source(NamedTuple):
+    """An open text file or worksheet."""
+
+    records: Iterable[Record]
+    layout: Layout
+    kind: str
+    """What to call it in the sentence that says how it was read."""
+    row_word: str
+
+
+def first_rows(records: Iterable[Record]) -> Rows:
+    """Enough of the rows that are not blank to decide the layout."""
+    sample, n_cells = {}, 0
+    for line, row in islice((one for one in records if "".join(one[1]).strip()), _SAMPLE_LINES):
+        sample[line] = row
+        n_cells += len(row)
+        if n_cells > _SAMPLE_CELLS and len(sample) >= 50:
+            break
+    return sample
+
+
+def choose_marks(readings: Mapping[str, Rows]) -> tuple[str, str]:
+    """Choose the separator and decimal mark under which the most cells are numbers.
 
     Parameters
     ----------
@@ -42,7 +70,7 @@ def choose_layout(readings: Mapping[str, Rows], header: bool | None = None) -> L
 
     def score(separator: str, decimal: str) -> tuple[bool, int, int, int]:
         rows = list(readings[separator].values())
-        numbers = [cell for cell in chain(*rows) if to_number(cell, decimal) is not None]
+        numbers = [cell for cell in chain(*rows) if to_amount(cell, decimal) is not None]
         # Splitting "31 Jan 2024 10:00" or "1;2;3" finds numbers too, but no names to go over them.
         width = _usual_width(rows)
         named = any(len(row) == width > 1 and all(map(_is_name, row)) for row in rows)
@@ -56,7 +84,7 @@ def choose_layout(readings: Mapping[str, Rows], header: bool | None = None) -> L
     usual, other = _marks(separator)
     if scores[separator, usual] == scores[separator, other]:
         _refuse_ambiguous_numbers(rows, other)
-    return _find_header(rows, separator, decimal, header)
+    return separator, decimal
 
 
 def _is_name(cell: str) -> bool:
@@ -85,16 +113,30 @@ def _is_one_column_of_decimal_commas(rows: Rows) -> bool:
 def _refuse_ambiguous_numbers(rows: Rows, mark: str) -> None:
     for line, row in rows.items():
         for cell in row:
-            point, comma = to_number(cell, "."), to_number(cell, ",")
-            if mark in cell and point is not None and comma is not None:
+            point, comma = to_amount(cell, "."), to_amount(cell, ",")
+            # Prices in dollars and pounds are written with decimal points.
+            is_price = mark == "," and cell.lstrip(" +-").startswith(("$", "£"))
+            if mark in cell and point is not None and comma is not None and not is_price:
                 raise ValueError(
                     f"line {line}: {cell!r} could be {point:g} or {comma:g}; save the table with "
                     "commas between cells, decimal points and no thousands separators"
                 )
 
 
-def _find_header(rows: Rows, separator: str, decimal: str, wanted: bool | None) -> Layout:
-    """Find the row that has words where the rows below it have numbers."""
+def find_header(
+    rows: Rows, separator: str, decimal: str, wanted: bool | None, quoted: bool = False
+) -> Layout:
+    """Find the row that has words where the rows below it have numbers, or is unlike them.
+
+    Parameters
+    ----------
+    rows, separator, decimal
+        The first rows, and how they are written.
+    wanted
+        Whether the table has a header, if the user has said.
+    quoted
+        Whether every line starts with a quotation mark.
+    """
     lines = list(rows)
     # The later rows show what data look like, whatever stands above them.
     body = lines[len(lines) // 2 :]
@@ -103,7 +145,7 @@ def _find_header(rows: Rows, separator: str, decimal: str, wanted: bool | None) 
         # Only the data lines may end in a separator, so the header need not match that cell.
         rows = {line: row + [""] * (len(row) == width - 1) for line, row in rows.items()}
     text = [(row + [""] * width)[:width] for row in rows.values()]
-    values = np.array([[to_number(cell, decimal) for cell in row] for row in text], dtype=float)
+    values = np.array([[to_amount(cell, decimal) for cell in row] for row in text], dtype=float)
     filled = np.array([[not is_empty(cell) for cell in row] for row in text])
     numbers = ~np.isnan(values)
     words = filled & ~numbers
@@ -115,23 +157,32 @@ def _find_header(rows: Rows, separator: str, decimal: str, wanted: bool | None) 
     full_rows = np.flatnonzero(like_data & (2 * filled.sum(axis=1) > n_used))
     start = int(full_rows[0]) if full_rows.size else len(lines)
 
-    headers = {row: _as_header(rows[lines[row]], width, separator) for row in range(start)}
-    named = [row for row in headers if headers[row] and 2 * filled[row].sum() >= n_used]
+    # R gives its column of row names no name. Between commas a short header is more often a
+    # sign of unquoted commas below, so there the names must be quoted or counted, as R's are.
+    counted = np.array_equal(values[start:, 0], np.arange(len(lines) - start) + 1)
+    row_names = separator in (" ", "\t") or quoted or (counted and len(lines) - start > 2)
+    headers = [_as_header(row, width, separator, row_names) for row in rows.values()]
+    named = [row for row in range(start) if headers[row] and 2 * filled[row].sum() >= n_used]
     named = [row for row in named if n_words[row] and not like_data[row]]
-    if wanted is False:
-        named = []
-    elif start + 1 < len(lines) and not named and (wanted or _are_numbered_names(values[start:])):
-        headers[start] = text[start]
-        named = [start]
+    # Of equals, take the first after the last blank line: above it are notes, below it units.
+    found = max(named, key=lambda row: (n_words[row], lines[row] - row), default=None)
 
-    if named:
-        # Of equals, take the first after the last blank line: above it are notes, below it units.
-        found = max(named, key=lambda row: (n_words[row], lines[row] - row))
-        header_line, header, first_line = lines[found], headers[found], lines[found] + 1
+    last = found
+    if wanted is not False and start < len(lines) and found in (None, start - 1):
+        upper = None if found is None else headers[found]
+        if numbers_are_names(lines[start], text[start:], values[start:], upper, wanted):
+            found, last = start if found is None else found, start
+            headers[found] = stacked(upper, text[start]) if upper else text[start]
+
+    if found is not None and last is not None and wanted is not False:
+        # A name may be wrapped over several lines of a text file.
+        height = 1 + "".join(rows[lines[last]]).count("\n") * bool(separator)
+        header_line, header, first_line = lines[found], headers[found], lines[last] + height
     else:
-        # Nothing that holds a number in the table's shape may pass for a title.
-        shaped = [len(row) >= width for row in rows.values()]
-        found = int(np.argmax(shaped & numbers.any(axis=1)))
+        if found is None:
+            # Nothing that holds a number in the table's shape may pass for a title.
+            shaped = [len(row) >= width for row in rows.values()]
+            found = int(np.argmax(shaped & numbers.any(axis=1)))
         header_line, header, first_line = None, [""] * width, lines[found]
         above = rows.get(first_line - 1, [])
         if separator != " " and len(above) > 1 and all(above):
@@ -149,26 +200,12 @@ def _find_header(rows: Rows, separator: str, decimal: str, wanted: bool | None) 
     return Layout(separator, decimal, header_line, header, first_line, lines[:found])
 
 
-def _as_header(row: list[str], width: int, separator: str) -> list[str]:
+def _as_header(row: list[str], width: int, separator: str, row_names: bool) -> list[str]:
     """Give the row as one name for each column, or nothing if it has another length."""
     if separator == " " and row[0] == "#":
         row = row[1:]  # as NumPy and gnuplot write it
-    if separator in (" ", "\t") and len(row) == width - 1 > 1:
-        row = ["", *row]  # R gives its column of row names no name
+    if row_names and len(row) == width - 1 > 1:
+        row = ["", *row]
     while len(row) > width and not row[-1].strip():
         row = row[:-1]
     return row if len(row) == width else []
-
-
-def _are_numbered_names(values: np.ndarray) -> bool:
-    """Whether the first row is a sequence, such as years or wavelengths, unlike those below."""
-    values = values[:, ~np.isnan(values[0])]
-    steps = np.diff(values, axis=1)
-    whole = (values % 1 == 0).all(axis=1)
-    even = np.array([np.allclose(row, row[:1]) for row in steps])
-    if not steps.size or not (steps[0] > 0).all():
-        return False
-    if whole[0] and not whole[1:].any():
-        return bool(values.shape[1] >= 3 or values[0].tolist() == [0, 1])
-    long_enough = values.shape[1] >= (3 if 1800 < values[0, 0] < 2200 else 5)  # years need fewer
-    return bool(long_enough and even[0] and not even[1:].any())
