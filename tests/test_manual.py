@@ -110,11 +110,12 @@ def supply_files(words, demo):
         if word.endswith(".csv") and not Path(word).exists():
             pd.read_csv(demo / "example.csv")[["x", "y"]].to_csv(word, index=False)
     if words[0] == "split":
-        table = tables.sheet(400, np.random.default_rng(0))
-        tree = wmm.HierarchicalGTM(max_depth=0).fit(table)
+        pd.DataFrame(tables.sheet(400, np.random.default_rng(0))).add_prefix("x").to_csv("tree.csv")
+        out = "--out", str(Path(words[1]).parent), "--overwrite"
+        assert run(["fit", "tree.csv", "--model=hierarchical-gtm", "--set=max_depth=0", *out]) == 0
         if node := int(words[words.index("--node") + 1]):
-            tree.split(0, np.linspace([-0.5, 0], [0.5, 0], max(node, 2)))
-        tree.save(words[1])
+            points = [f"--at={x},0" for x in np.linspace(-0.5, 0.5, max(node, 2))]
+            assert run(["split", words[1], *points, *out]) == 0
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if COMMANDS[page]])

@@ -75,6 +75,15 @@ def seedling(root: em.Model) -> Tree:
     return Tree(root.sheet, root.maps, Shape(np.array([-1]), np.ones(1), np.zeros((1, 2))))
 
 
+def in_cluster_order(leaves: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """The `leaves`, with those that were leaves `before` in the same places as then.
+
+    The new ones, in their order, take the places of any that are gone and then follow the rest.
+    """
+    fresh = iter(leaves[~np.isin(leaves, before)])
+    return np.array([*(leaf if leaf in leaves else next(fresh) for leaf in before), *fresh])
+
+
 class Grower(NamedTuple):
     """What every split of one tree needs."""
 

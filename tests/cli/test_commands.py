@@ -1,14 +1,13 @@
 import io
 import json
 import os
+import shutil
 import socket
 import stat
 import subprocess
 import sys
 import warnings
-from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
-from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -17,43 +16,13 @@ import pytest
 from jax.experimental.compilation_cache import compilation_cache
 
 import wmm
-from wmm.cli import catalogue, fitting, predicting, runtime
-from wmm.cli.main import run
+from tests.cli.running import assert_refused, command, contents, in_a_process
+from wmm.cli import catalogue, predicting, results, runtime
 
 QUICK = ["--model", "gaussian-mixture", "--warmup", "20", "--draws", "20"]
 NAMES = ["[bold]x[/]", r"y $\nonsense{$"]
 ANSWERS = ["cluster", "probability", "log_density", "map_1", "map_2", "stray"]
 ANSWERS += ["p_value", "novel", "to_blame"]
-
-
-class Outcome(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-
-def command(*words):
-    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
-    with redirect_stdout(out), redirect_stderr(err):
-        status = run([str(word) for word in words])
-    return Outcome(status, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
-
-
-def in_a_process(*words, stdout=subprocess.DEVNULL):
-    """For faults that show only as Python exits."""
-    words = [sys.executable, "-m", "wmm", *words]
-    done = subprocess.run(words, stdout=stdout, stderr=subprocess.PIPE, text=True)
-    return Outcome(done.returncode, "", done.stderr)
-
-
-def assert_refused(outcome, cause):
-    assert outcome.status != 0
-    assert outcome.err.startswith("wmm: ") and outcome.err.count("\n") == 1
-    assert cause in outcome.err
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -70,11 +39,6 @@ def cache(tmp_path_factory):
     for name, value in before.items():
         jax.config.update(name, value)
     compilation_cache.reset_cache()
-
-
-@pytest.fixture(autouse=True)
-def working_directory(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture(scope="module")
@@ -120,8 +84,8 @@ def test_fit_says_what_it_read_and_then_the_answer(fitted):
 
 def test_fit_writes_rows_a_strict_summary_a_model_and_pictures(fitted):
     _, folder = fitted
-    names = {path.name for path in folder.iterdir()}
-    assert len(names) == 11 and names <= set(fitting.RESULTS)
+    names = {path.name for path in folder.glob("[!.]*")}
+    assert len(names) == 11 and names <= set(results.RESULTS)
     rows = pd.read_csv(folder / "clusters.csv", dtype={"id": str})
     assert list(rows.columns) == [*NAMES, "id", "kind", *ANSWERS]
     assert (rows.id[7], rows.kind[2]) == ("007", "'=a")
@@ -132,11 +96,10 @@ def test_fit_writes_rows_a_strict_summary_a_model_and_pictures(fitted):
     assert all(path.read_bytes().startswith(b"\x89PNG") for path in folder.glob("*.png"))
 
 
-def test_overwrite_drops_stale_results_keeps_other_files_and_the_decimal_mark(table):
+def test_overwrite_drops_stale_results_keeps_other_files_and_the_decimal_mark(table, fitted):
     Path("commas.csv").write_text(table.read_text().replace(",", ";").replace(".", ","))
-    Path("out").mkdir()
-    for name in "truth.png", "mine.png":
-        Path("out", name).write_text("old")
+    shutil.copytree(fitted[1], "out")
+    Path("out/mine.png").write_text("old")
     options = "--out", "out", "--overwrite", "--quiet", "--chains", 1
     outcome = command("fit", "commas.csv", *options, *QUICK)
     assert (outcome.status, outcome.err) == (0, "")
@@ -180,10 +143,11 @@ def test_a_model_without_names_takes_the_numeric_columns_in_order(model, table):
 def test_a_fault_in_a_late_chunk_leaves_the_old_file(model, table, monkeypatch):
     monkeypatch.setattr(predicting, "MOST_CHUNK_ROWS", 25)
     Path("new.csv").write_text(table.read_text() + "1.5,oops,060,b\n")
-    Path("answers.csv").write_text("old")
+    command("sample", model, "--out", "answers.csv")
+    old = Path("answers.csv").read_text()
     outcome = command("predict", model, "new.csv", "--out", "answers.csv", "--overwrite")
     assert_refused(outcome, "line 62")
-    assert Path("answers.csv").read_text() == "old"
+    assert Path("answers.csv").read_text() == old
 
 
 def test_gaps_are_fitted_and_known_classes_come_back_as_they_were_typed(table):
@@ -335,7 +299,11 @@ def test_prior_writes_a_draw_and_its_picture():
         ("predict good.csv good.csv", "not a wmm model"),
         ("predict model.nc short.csv", "no column"),
         ("sample model.nc -n 0", "-n"),
-        ("sample model.nc --out good.csv", "--overwrite"),
+        ("sample model.nc --out good.csv", "will not replace good.csv"),
+        ("sample model.nc --out old/clusters.csv", "pass --overwrite"),
+        ("fit good.csv --show absent", "no column 'absent'"),
+        ("fit good.csv --show id --no-rows", "cannot go with --no-rows"),
+        ("fit good.csv --known kind --ignore kind", "cannot be ignored"),
         ("prior -n 100000", "at most"),
     ],
 )
@@ -345,8 +313,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(words, cause, table, model,
     Path("short.csv").write_text("a,b\n1.5,2.5\n2.5,0.5\n")
     Path("model.nc").write_bytes(model.read_bytes())
     Path("cut.nc").write_bytes(model.read_bytes()[:3000])
-    Path("old").mkdir()
-    Path("old/clusters.csv").write_text("old")
+    shutil.copytree(model.parent, "old")
     before, entries = contents(tmp_path), set(tmp_path.iterdir())
     assert_refused(command(*words.split()), cause)
     assert contents(tmp_path) == before and set(tmp_path.iterdir()) == entries

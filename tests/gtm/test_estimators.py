@@ -240,8 +240,10 @@ def test_a_loaded_hierarchy_splits_where_the_user_points(tmp_path):
     model.split(0, points)
     np.testing.assert_array_equal(model.leaves_[model.labels_], truth + 1)
     assert model.score(table) > before + 1
-    first = model.project(node=1)
+    first, labels, nodes = model.project(node=1), model.labels_, model.leaves_
     model.split(2, [[-0.5, 0], [0.5, 0]])
+    np.testing.assert_array_equal(model.labels_[truth != 1], labels[truth != 1])
+    assert set(model.labels_[truth == 1]) == {list(nodes).index(2), 3}
     np.testing.assert_array_equal(model.project(table, node=1), first)
     assert model.tree_.parent.tolist() == [-1, 0, 0, 0, 2, 2]
     under = model.node_probabilities(table)

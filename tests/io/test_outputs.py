@@ -90,7 +90,7 @@ def test_overwriting_keeps_the_users_files(out, monkeypatch, situation):
         monkeypatch.setattr(atomic, "_exchange", lambda *folders: False)
     expected = contents(out) | {"a.csv": "new", "c.csv": "new"}
     del expected["old.png"]
-    with atomic_directory(out, True, owned=["*.png"]) as draft:
+    with atomic_directory(out, True, stale=lambda: ["old.png", "a.csv"]) as draft:
         (draft / "a.csv").write_text("new")
         (draft / "c.csv").write_text("new")
     assert contents(out) == expected

@@ -1,3 +1,4 @@
+import copy
 import re
 
 import numpy as np
@@ -149,3 +150,17 @@ def test_a_notebook_shows_a_fits_summary_and_otherwise_scikit_learns_display():
     assert "sk-container" in wmm.PPCA()._repr_mimebundle_()["text/html"]
     with sklearn.config_context(display="text"):
         assert model._repr_mimebundle_() == {"text/plain": repr(model)}
+
+
+def test_a_page_without_rows_keeps_the_answer_but_no_profile_of_a_few_rows(tmp_path):
+    model, table = mixture()
+    wmm.report.save(model, path := tmp_path / "page.html", table, rows=False)
+    text = path.read_text(encoding="utf-8")
+    assert "2 clusters" in text and "Cluster profiles" in text and "Download these" not in text
+    tiny = copy.copy(model)
+    moments = model.fitted_.moments._replace(cells=np.array([[45] * 3, [2] * 3]))
+    tiny.fitted_ = model.fitted_._replace(moments=moments)
+    for rows in True, False:
+        (_, large), (_, small) = profiles.profiles_of(tiny, chosen(model), rows).clusters
+        assert all(mean for mean, *_ in large)
+        assert [bool(mean or sd) for mean, sd, _ in small] == [rows] * 3

@@ -115,7 +115,7 @@ def test_a_tree_is_descended_and_its_command_splits_a_leaf(visit, tmp_path, monk
     np.testing.assert_allclose(row, expected, atol=0.02)
     program, *words = shlex.split(reader.page.get_by_text("wmm split ").inner_text())
     assert program == "wmm" and main.run(words) == 0
-    tree = pd.read_csv("wmm-split/tree.csv")
+    tree = pd.read_csv(Path(out, "tree.csv"), sep=";", decimal=",")
     children = tree[tree.parent == leaf][["map_1", "map_2"]]
     np.testing.assert_allclose(children, [(-0.5, 0.4), (0.6, -0.3)], atol=0.02)
 

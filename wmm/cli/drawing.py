@@ -7,10 +7,12 @@ from wmm import plot
 from wmm.cli import figures
 from wmm.cli.sampling import numbered
 from wmm.cli.streams import open_text, say
-from wmm.io.atomic import atomic_directory
 from wmm.io.outputs import write_csv
+from wmm.io.ownership import check_folder, own_folder
 from wmm.prior import sample_prior
 from wmm.wording import counted
+
+NAMES = "table.csv", "latent.csv", "prior.png"
 
 
 def sample_from_prior(
@@ -23,7 +25,8 @@ def sample_from_prior(
     overwrite: bool,
 ) -> None:
     """Write one draw of the prior, and its picture."""
-    with atomic_directory(out, overwrite) as draft:
+    check_folder(out, overwrite, NAMES)
+    with own_folder(out, overwrite) as draft:
         draw = sample_prior(
             rows, columns, latent_dim=latent_dim, max_clusters=max_clusters, random_state=seed
         )
@@ -37,5 +40,5 @@ def sample_from_prior(
         figures.save(partial(plot.prior, draw), 2, draft / "prior.png")
     say(
         f"Drew {counted(rows, 'row')} in {counted(int(draw.labels.max()) + 1, 'cluster')}.",
-        f"Written to {out}: table.csv, latent.csv, prior.png",
+        f"Written to {out}: {', '.join(NAMES)}",
     )

@@ -26,6 +26,12 @@ _INCHES = dict.fromkeys(("map", "curvature", "truth"), MAP_SIZE) | {"trajectory"
 NAMES = tuple(f"{name}.png" for name in (*_OF_MIXTURES, *_OF_MAPS, "truth"))
 
 
+def names(model: Estimator, has_truth: bool) -> list[str]:
+    """The files that `save_fit` will write, once the model is fitted."""
+    others = ["truth"] * has_truth + ["tree"] * isinstance(model, HierarchicalGTM)
+    return [f"{name}.png" for name in (*_plots(model), *others)]
+
+
 def save_fit(model: Estimator, truth: pd.Series | None, folder: Path) -> None:
     """Save every plot of a fit, and its first one again by true class."""
     plots = _plots(model)
@@ -36,12 +42,7 @@ def save_fit(model: Estimator, truth: pd.Series | None, folder: Path) -> None:
         inches = _INCHES.get(name) if isinstance(model, GridDensity) else None
         save(partial(draw, model), panels, folder / f"{name}.png", inches)
     if isinstance(model, HierarchicalGTM):
-        save_tree(model, folder)
-
-
-def save_tree(model: HierarchicalGTM, folder: Path) -> None:
-    """Save ``tree.png``, whose size grows with the tree."""
-    save(partial(plot.tree, model), 1, folder / "tree.png", tree_size(model))
+        save(partial(plot.tree, model), 1, folder / "tree.png", tree_size(model))
 
 
 def _plots(model: Estimator) -> dict[str, Callable[..., Any]]:
@@ -55,7 +56,7 @@ def _plots(model: Estimator) -> dict[str, Callable[..., Any]]:
     if isinstance(model, GridDensity):
         plots["map"] = plot.topography
         plots["curvature"] = partial(plot.topography, background="curvature")
-        if model.saliency_ is not None:
+        if model.saliency:
             plots["saliency"] = plot.saliency
     if model.in_order:
         plots["trajectory"] = plot.trajectory
@@ -75,6 +76,6 @@ def save(
         figure.set_size_inches(inches)
     draw(axes[0] if panels == 1 else axes)
     with warnings.catch_warnings():
-        # A column's name may be in any script; the font's box for such a letter says enough.
+        # No installed font may have a name's script; the box for such a letter says enough.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure.savefig(path, dpi=130)

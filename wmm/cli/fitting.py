@@ -1,37 +1,29 @@
 """``wmm fit`` and ``wmm demo``: from a table to a folder of results."""
 
 import inspect
-import json
-import warnings
+from collections.abc import Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pandas as pd
-from sklearn.exceptions import ConvergenceWarning
 
 from wmm import datasets
-from wmm.cli import figures, summary
-from wmm.cli.inputs import Choice, choose
-from wmm.cli.predicting import detector_for, with_novelty
-from wmm.cli.streams import open_text, say
+from wmm.cli import summary
+from wmm.cli.inputs import Choice
+from wmm.cli.results import Destination, write_results
+from wmm.cli.source import Sharing, from_table
+from wmm.cli.streams import identify, open_text, say
 from wmm.estimators.base import Estimator
-from wmm.estimators.warped_mixture import WarpedMixture
-from wmm.io.atomic import atomic_directory
-from wmm.io.outputs import append_results, write_csv
-from wmm.io.tables import read_table
-from wmm.report import inputs, page
+from wmm.io.outputs import write_csv
+from wmm.io.tables import Table, read_table
 
-RESULTS = (
-    "report.html",
-    "clusters.csv",
-    "profiles.csv",
-    "summary.json",
-    "model.nc",
-    *figures.NAMES,
-)
+EXAMPLE = "example.csv"
 
 
-def fit_table(source: str, out: Path, choice: Choice, model: Estimator, overwrite: bool) -> None:
-    """Fit `model` to the table at `source`, and report on it."""
+def fit_table(
+    path: str, out: Path, choice: Choice, sharing: Sharing, model: Estimator, overwrite: bool
+) -> None:
+    """Fit `model` to the table at `path`, and report on it."""
     takes = inspect.signature(model.fit).parameters.keys() | model.get_params()
     for option, keyword in {
         "known": "known_labels",
@@ -40,55 +32,40 @@ def fit_table(source: str, out: Path, choice: Choice, model: Estimator, overwrit
     }.items():
         if getattr(choice, option) and keyword not in takes:
             raise ValueError(f"{type(model).__name__} takes no --{option}; choose another --model")
-    with atomic_directory(out, overwrite, owned=RESULTS) as draft:
-        answer = _fit(source, choice, model, draft, out)
-    say(*answer, "", _written(out))
+    if sharing.show and not sharing.rows:
+        raise ValueError("--show puts a column's rows on the page, so it cannot go with --no-rows")
+    destination = Destination(out, overwrite, identify(path))
+    destination.check(model, choice.truth is not None)
+    name = "Standard input" if path == "-" else Path(path).name
+    _fit(name, read_table(path), choice, sharing, model, destination)
 
 
 def fit_example(out: Path, model: Estimator, overwrite: bool) -> None:
     """Write the built-in example as a file, and fit that as a user's own table would be."""
     points, labels = datasets.example()
     example = pd.DataFrame(points.round(4), columns=["x", "y"]).assign(curve=labels)
-    with atomic_directory(out, overwrite, owned=RESULTS) as draft:
-        with open_text(draft / "example.csv") as handle:
+    destination = Destination(out, overwrite)
+    destination.check(model, True, EXAMPLE)
+    with TemporaryDirectory() as folder:
+        with open_text(Path(folder, EXAMPLE)) as handle:
             write_csv(example, handle)
-        say(f"The example is three curves: wmm fit {out / 'example.csv'} --truth curve")
-        answer = _fit(draft / "example.csv", Choice(truth="curve"), model, draft, out)
-    say(*answer, "", _written(out))
+        table = read_table(Path(folder, EXAMPLE))
+    say(f"The example is three curves: wmm fit {out / EXAMPLE} --truth curve")
+    _fit(EXAMPLE, table, Choice(truth="curve"), Sharing(), model, destination, {EXAMPLE: example})
 
 
 def _fit(
-    source: str | Path, choice: Choice, model: Estimator, folder: Path, out: Path
-) -> list[str]:
-    """Write the results in `folder`, which is to become `out`, and return the answer's lines."""
-    table = read_table(source)
+    name: str,
+    table: Table,
+    choice: Choice,
+    sharing: Sharing,
+    model: Estimator,
+    destination: Destination,
+    tables: Mapping[str, pd.DataFrame] | None = None,
+) -> None:
     say(table.understood)
-    measurements, truth, noise, extras = choose(table, choice)
-    say(*summary.describe_columns(measurements))
-    with warnings.catch_warnings():
-        # The verdict is part of the answer.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        model.set_params(**{"noise": noise} if noise else {}).fit(measurements.values, **extras)
-
-    # Before saving: a GTM keeps the held-out densities that this asks for, which cost five fits.
-    answers = with_novelty(model.annotate(), detector_for(model), measurements.values)
-    frames = {"clusters.csv": append_results(table, answers)}
-    if isinstance(model, WarpedMixture):
-        frames["profiles.csv"] = model.profiles().columns.reset_index()
-    for name, frame in frames.items():
-        with open_text(folder / name) as handle:
-            write_csv(frame, handle, decimal=table.decimal)
-    facts = summary.summarise(model, measurements, truth)
-    with open_text(folder / "summary.json") as handle:
-        print(json.dumps(facts, indent=2, allow_nan=False, ensure_ascii=False), file=handle)
-    model.save(folder / "model.nc")
-    figures.save_fit(model, truth, folder)
-    known = inputs.from_fit(model, table, measurements.values, answers)
-    title = "Standard input" if source == "-" else Path(source).name
-    report = page.render(model, known, summary.words_for(facts), title, out / "model.nc")
-    (folder / "report.html").write_bytes(report)
-    return ["", *summary.describe_fit(facts)]
-
-
-def _written(out: Path) -> str:
-    return f"Written to {out}: {', '.join(name for name in RESULTS if (out / name).exists())}"
+    source, noise, extras = from_table(name, table, choice, sharing)
+    say(*summary.describe_columns(source.measurements))
+    model.set_params(**{"noise": noise} if noise else {})
+    values = source.measurements.values
+    write_results(model, lambda: model.fit(values, **extras), source, destination, tables)

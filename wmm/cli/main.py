@@ -44,6 +44,8 @@ def fit(
     model: options.Model = ModelName["warped-mixture"],
     columns: options.Columns = None,
     ignore: options.Ignore = None,
+    show: options.Show = None,
+    no_rows: options.NoRows = False,
     truth: options.Truth = None,
     known: options.Known = None,
     sequence: options.Sequence = None,
@@ -65,6 +67,7 @@ def fit(
     """Find a table's clusters, or map it; write labels, a model and pictures."""
     from wmm.cli.fitting import fit_table
     from wmm.cli.inputs import Choice, pairs
+    from wmm.cli.source import Sharing
 
     arguments = {
         "latent_dim": latent_dim,
@@ -82,7 +85,7 @@ def fit(
     choice = Choice(columns, ignore or (), truth, known, sequence, noise or ())
     out = out or Path("wmm-" + ("stdin" if table == "-" else Path(table).stem))
     with computing(scheduler):
-        fit_table(table, out, choice, estimator, overwrite)
+        fit_table(table, out, choice, Sharing(show or (), not no_rows), estimator, overwrite)
 
 
 @app.command()
@@ -166,13 +169,15 @@ def split(
     points: options.Points,
     node: options.Node = 0,
     out: options.Folder = Path("wmm-split"),
+    no_rows: options.NoRows = False,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Give a map of a hierarchical GTM children at points that you choose."""
+    from wmm.cli.results import Destination
     from wmm.cli.splitting import split_model
 
     with computing():
-        split_model(model, node, points, out, overwrite)
+        split_model(model, node, points, Destination(out, overwrite), not no_rows)
 
 
 @app.command()
@@ -205,8 +210,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
         return stop.exit_code
     except typer.TyperException as error:
         return _fail(error.format_message(), 2)
-    except KeyboardInterrupt:
-        return _fail("interrupted", 130)
+    except KeyboardInterrupt as stop:
+        return _fail(str(stop) or "interrupted", 130)
     except BrokenPipeError:
         # Python flushes once more as it exits, and would complain again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

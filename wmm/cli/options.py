@@ -68,6 +68,11 @@ Columns = Annotated[str | None, Option(metavar="A,B", help="Fit exactly these co
 Ignore = Annotated[
     list[str] | None, Option(metavar="COL", help="Leave this column out. May be repeated.")
 ]
+Show = Annotated[
+    list[str] | None,
+    Option(metavar="COL", help="Put this left-out column on the page. May be repeated."),
+]
+NoRows = Annotated[bool, Option("--no-rows", help="Write a page that holds no rows.")]
 Truth = Annotated[
     str | None, Option(metavar="COL", help="A column of true classes, only to score and colour.")
 ]
@@ -99,7 +104,9 @@ MaxTime = Annotated[
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 ]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace earlier results, and nothing else.")
+]
 Quiet = Annotated[bool, Option("--quiet", help="Show no progress.")]
 Rows = Annotated[int, _count("-n", "--rows", help="How many rows to draw.")]
 PriorColumns = Annotated[int, _count("--n-columns", help="How many columns to draw.")]

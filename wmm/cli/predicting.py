@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
 from wmm.cli.inputs import sequence_edges
-from wmm.cli.streams import file_or_stdout, say
+from wmm.cli.streams import file_or_stdout, identify, say
 from wmm.estimators.base import Estimator, load
 from wmm.estimators.density import Density
 from wmm.estimators.gtm.base import GridDensity
@@ -56,7 +56,7 @@ def predict_table(
         novel += 0 if detector is None else int(answers.novel.sum())
         return append_results(chunk, answers)
 
-    rows = _stream(model, source, sequence, answer, out, overwrite, quiet)
+    rows = _stream(model, path, source, sequence, answer, out, overwrite, quiet)
     if out is not None:
         flagged = f", {novel:,} novel (about {rate * rows:,.1f} would be by chance)"
         say(f"Written to {out}: {counted(rows, 'row')}{flagged * (detector is not None)}.")
@@ -84,7 +84,7 @@ def impute_table(
                 bounds[f"{name}_{word}"] = np.where(gaps[:, at], ends[:, at], np.nan)
         return append_results(replace(chunk, cells=cells), pd.DataFrame(bounds))
 
-    _stream(model, source, sequence, fill, out, overwrite, quiet)
+    _stream(model, path, source, sequence, fill, out, overwrite, quiet)
 
 
 def in_words(model: Estimator, rows: pd.DataFrame) -> pd.DataFrame:
@@ -112,11 +112,12 @@ def with_novelty(
     """A model's `answers` for the `values`, and the detector's if the model has a density."""
     if detector is None:
         return answers
-    return answers.join(detector.annotate(values, answers.log_density))
+    return answers.join(detector.annotate(values, answers.log_density).set_axis(answers.index))
 
 
 def _stream(
     model: Estimator,
+    path: Path,
     source: str,
     sequence: str | None,
     answer: Callable[[Table, Values, list[str]], pd.DataFrame],
@@ -135,19 +136,20 @@ def _stream(
     size = min(MOST_CHUNK_ROWS, CHUNK_CELLS // model.n_features_in_)
     # Rows that scroll past on the terminal are their own progress, and would tear the bar.
     hidden = quiet or (out is None and sys.stdout.isatty())
-    with file_or_stdout(out, overwrite) as handle, _progress(hidden) as bar:
+    with file_or_stdout(out, overwrite, identify(path, source)) as handle, _progress(hidden) as bar:
         task, chunks = bar.add_task("", total=None), read_chunks(source, size)
         first = next(chunks)
         if not is_named:
             names = _by_position(model, first, sequence)
         for chunk, is_start in _stretches(chain([first], chunks), sequence):
-            values = pd.concat([None if is_start else context, _measured(model, chunk, names)])
+            values = pd.concat([None if is_start else context, measured(model, chunk, names)])
             context, found = (
                 values.tail(CONTEXT) if model.in_order else None,
                 match_columns(chunk, names),
             )
             results = answer(chunk, values if is_named else values.to_numpy(), found)
             write_csv(results, handle, header=not rows, decimal=chunk.decimal)
+            handle.flush()
             rows += len(chunk.cells)
             bar.update(task, completed=rows)
     return rows
@@ -168,7 +170,7 @@ def _stretches(chunks: Iterator[Table], sequence: str | None) -> Iterator[tuple[
                 yield replace(chunk, cells=chunk.cells.iloc[max(start, 0) : end]), start >= 0
 
 
-def _measured(model: Estimator, chunk: Table, names: list[str]) -> pd.DataFrame:
+def measured(model: Estimator, chunk: Table, names: list[str]) -> pd.DataFrame:
     """The model's columns. One that was fitted as booleans may be spelt True and False."""
     if not isinstance(model, GridDensity):
         return match_measurements(chunk, names).values

@@ -8,7 +8,7 @@ import pandas as pd
 
 from wmm.cli.inputs import pairs
 from wmm.cli.predicting import in_words, load_density
-from wmm.cli.streams import file_or_stdout
+from wmm.cli.streams import file_or_stdout, identify
 from wmm.estimators.clustering import Clustering
 from wmm.io.outputs import append_results, write_csv
 from wmm.io.tables import Table
@@ -19,7 +19,7 @@ def sample_model(
 ) -> None:
     """Write rows from the model at `path`, with their clusters."""
     model = load_density(path)
-    with file_or_stdout(out, overwrite) as handle:
+    with file_or_stdout(out, overwrite, identify(path)) as handle:
         values, labels = model.sample(rows, given=pairs("--given", given), random_state=seed)
         drawn = numbered(values, "column")
         drawn.columns = getattr(model, "feature_names_in_", drawn.columns)

@@ -3,34 +3,31 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from wmm.cli import figures
-from wmm.cli.streams import open_text, say
+from wmm.cli.results import Destination, write_derived
 from wmm.estimators.base import load
 from wmm.estimators.gtm.hierarchical import HierarchicalGTM
-from wmm.io.atomic import atomic_directory
-from wmm.io.outputs import write_csv
 from wmm.wording import counted
 
 
-def split_model(path: Path, node: int, points: Sequence[str], out: Path, overwrite: bool) -> None:
-    """Write the model at `path` with `node` split at `points`, each of which is like ``0.5,-1``."""
+def split_model(
+    path: Path, node: int, points: Sequence[str], destination: Destination, page_has_rows: bool
+) -> None:
+    """Write results for the model at `path` with `node` split at `points`, each like ``0.5,-1``."""
     places, model = [_place(text) for text in points], load(path)
     if not isinstance(model, HierarchicalGTM):
         raise ValueError(f"{path} holds a {type(model).__name__}; only a hierarchy can be split")
     if len(places) < 2:
         raise ValueError("a split needs two or more points, one for each child")
-    with atomic_directory(out, overwrite) as draft:
-        model.split(node, places).save(draft / "model.nc")
-        with open_text(draft / "tree.csv") as handle:
-            write_csv(model.tree_.reset_index(), handle)
-        figures.save_tree(model, draft)
-    children = model.tree_[model.tree_.parent == node]
-    say(
-        f"Split node {node}:",
-        *(f"  node {at}: {counted(round(rows), 'row')}" for at, rows in children.rows.items()),
-        f"Written to {out}: model.nc, tree.csv, tree.png",
-        f"To label rows by the new leaves: wmm predict {out / 'model.nc'} TABLE",
-    )
+
+    def split() -> list[str]:
+        tree = model.split(node, places).tree_
+        children = [
+            f"  node {child.Index}: cluster {child.cluster}, {counted(round(child.rows), 'row')}"
+            for child in tree[tree.parent == node].itertuples()
+        ]
+        return [f"Split node {node}:", *children]
+
+    write_derived(model, path, split, destination, page_has_rows)
 
 
 def _place(text: str) -> tuple[float, float]:

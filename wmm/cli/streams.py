@@ -1,12 +1,14 @@
 """Where a command's words and rows go."""
 
+import codecs
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, cast
 
-from wmm.io.atomic import atomic_file
+from wmm.io.ownership import Inputs, own_file
 
 
 def say(*lines: str) -> None:
@@ -22,11 +24,25 @@ def open_text(path: Path) -> TextIO:
     return path.open("w", encoding="utf-8", newline="")
 
 
+def identify(*sources: str | Path) -> Inputs:
+    """The files that a command reads, among which ``-`` is whatever is on standard input."""
+    found = []
+    for source in sources:
+        # The reader says what is wrong with an input, and standard input need not be a file.
+        with suppress(OSError):
+            found.append(os.stat(sys.stdin.fileno() if source == "-" else source))
+    return found
+
+
 @contextmanager
-def file_or_stdout(path: Path | None, overwrite: bool) -> Iterator[TextIO]:
-    """Yield a file that appears at `path` only once it is whole, or else standard output."""
+def file_or_stdout(path: Path | None, overwrite: bool, inputs: Inputs) -> Iterator[TextIO]:
+    """Yield a file that appears at `path` only once it is whole, or else standard output.
+
+    Either gets the same bytes, whatever the locale and the platform's line ends.
+    """
     if path is None:
-        yield sys.stdout
+        sys.stdout.flush()
+        yield cast(TextIO, codecs.getwriter("utf-8")(sys.stdout.buffer))
         return
-    with atomic_file(path, overwrite) as draft, open_text(draft) as handle:
+    with own_file(path, overwrite, inputs) as draft, open_text(draft) as handle:
         yield handle

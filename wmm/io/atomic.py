@@ -5,12 +5,12 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from fnmatch import fnmatch
 from pathlib import Path
 
-_PREFIX = ".wmm-partial-"
+HIDDEN = ".wmm-"  # starts the name of whatever we keep in a folder that is not a result
+_PREFIX = f"{HIDDEN}partial-"
 
 
 @contextmanager
@@ -40,7 +40,10 @@ def atomic_file(path: str | os.PathLike[str], overwrite: bool = False) -> Iterat
 
 @contextmanager
 def atomic_directory(
-    path: str | os.PathLike[str], overwrite: bool = False, *, owned: Iterable[str] = ()
+    path: str | os.PathLike[str],
+    overwrite: bool = False,
+    *,
+    stale: Callable[[], Iterable[str]] = tuple,
 ) -> Iterator[Path]:
     """Yield an empty folder, whose files appear in `path` if the block ends without an error.
 
@@ -54,8 +57,8 @@ def atomic_directory(
         The folder of results.
     overwrite
         Whether the folder may hold files already. Those not written again are kept.
-    owned
-        Patterns for names of earlier results, which are removed even if not written again.
+    stale
+        Gives the names of files to remove if they are not written again. It is asked at the end.
 
     Raises
     ------
@@ -63,42 +66,54 @@ def atomic_directory(
         On entry, if the folder holds files and `overwrite` is false.
     """
     target = Path(path).resolve()
-    patterns = list(owned)
-    if target.exists() and not target.is_dir():
-        raise NotADirectoryError(f"{path} is a file; give the name of a folder")
-    _refuse(path, bool(_entries(target)) and not overwrite)
-    # Swapping the working directory would leave the user's shell in a deleted folder.
-    fixed = target.exists() and (
-        Path.cwd().is_relative_to(target)
-        or os.path.ismount(target)
-        or not os.access(target.parent, os.W_OK)
-    )
+    check_directory(path, overwrite)
+    fixed = is_fixed(target)
     with _staging(target if fixed else target.parent) as staging:
         draft = staging / "results"
         draft.mkdir()
         yield draft
-        written = [file.relative_to(draft) for file in draft.rglob("*") if file.is_file()]
+        written = sorted(file.relative_to(draft) for file in draft.rglob("*") if file.is_file())
         for name in written:
             _flush(draft / name)
             if (target / name).is_dir():
                 raise IsADirectoryError(f"{Path(path, name)} is a folder; move it away")
-        _refuse(path, bool(_entries(target)) and not overwrite)
+        _refuse(path, holds_files(target) and not overwrite)
         if not target.exists():
             draft.rename(target)
             return
-        stale = [
-            entry.name
-            for entry in _entries(target)
-            if entry.is_file()
-            and not (draft / entry.name).exists()
-            and any(fnmatch(entry.name, pattern) for pattern in patterns)
-        ]
-        if fixed or not (_link_others(target, draft, stale) and _exchange(draft, target)):
+        removed = [name for name in stale() if not (draft / name).exists()]
+        if fixed or not (_link_others(target, draft, removed) and _exchange(draft, target)):
             for name in written:
                 (target / name).parent.mkdir(parents=True, exist_ok=True)
                 (draft / name).replace(target / name)
-            for stale_name in stale:
+            for stale_name in removed:
                 (target / stale_name).unlink()
+
+
+def check_directory(path: str | os.PathLike[str], overwrite: bool) -> None:
+    """Refuse a folder that `atomic_directory` may not or cannot write."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_dir():
+        raise NotADirectoryError(f"{path} is a file; give the name of a folder")
+    _refuse(path, holds_files(target) and not overwrite)
+    with _staging(target if is_fixed(target) else target.parent):
+        pass
+
+
+def holds_files(folder: Path) -> bool:
+    """Whether a folder has anything in it but our record, and drafts of this or a killed run."""
+    return folder.exists() and any(not one.name.startswith(HIDDEN) for one in folder.iterdir())
+
+
+def is_fixed(folder: Path) -> bool:
+    """Whether an existing folder must stay where it is, with all that we write inside it."""
+    target = folder.resolve()
+    # Swapping the working directory would leave the user's shell in a deleted folder.
+    return target.exists() and (
+        Path.cwd().is_relative_to(target)
+        or os.path.ismount(target)
+        or not os.access(target.parent, os.W_OK)
+    )
 
 
 def _refuse(path: str | os.PathLike[str], in_the_way: bool) -> None:
@@ -107,12 +122,6 @@ def _refuse(path: str | os.PathLike[str], in_the_way: bool) -> None:
             f"{path} already exists; choose another name, or pass --overwrite "
             "(overwrite=True in Python)"
         )
-
-
-def _entries(folder: Path) -> list[Path]:
-    """List a folder, without the drafts of this run or of a killed one."""
-    entries = folder.iterdir() if folder.exists() else ()
-    return [entry for entry in entries if not entry.name.startswith(_PREFIX)]
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Write results as CSV that is safe to open in a spreadsheet."""
 
+from collections.abc import Iterable, Sequence
 from typing import TextIO
 
 import numpy as np
@@ -17,17 +18,32 @@ def append_results(table: Table, results: pd.DataFrame) -> pd.DataFrame:
     """
     if len(results) != len(table.cells):
         raise ValueError(f"{len(results)} rows of results for {len(table.cells)} rows of input")
-    ours = {str(name).casefold() for name in results.columns}
-    taken = ours | {name.casefold() for name in table.cells.columns}
+    original = table.cells.set_axis(names_beside(list(table.cells), results), axis="columns")
+    return pd.concat([original, results.set_axis(original.index)], axis="columns")
+
+
+def names_beside(given: Sequence[str], results: Iterable[object]) -> list[str]:
+    """What `append_results` calls the `given` columns, beside results of these names."""
+    ours = {str(name).casefold() for name in results}
+    taken = ours | {name.casefold() for name in given}
     names = []
-    for name in table.cells.columns:
+    for name in given:
         if name.casefold() in ours:
             while name.casefold() in taken:
                 name += "_input"
             taken.add(name.casefold())
         names.append(name)
-    original = table.cells.set_axis(names, axis="columns")
-    return pd.concat([original, results.set_axis(original.index)], axis="columns")
+    return names
+
+
+def unescaped(cell: str, decimal: str) -> str:
+    """A cell of `write_csv`'s, without the apostrophe that it puts before a formula."""
+    return cell[1:] if cell.startswith("'") and _is_formula(cell[1:], decimal) else cell
+
+
+def _is_formula(text: str, decimal: str) -> bool:
+    start = text.strip()
+    return len(start) > 1 and start[0] in "=+-@" and to_number(start, decimal) is None
 
 
 def write_csv(
@@ -55,9 +71,7 @@ def write_csv(
             return cell
         # The writer would not quote a bare carriage return, which then starts a new row.
         text = cell.replace("\r\n", "\n").replace("\r", "\n")
-        start = text.strip()
-        formula = len(start) > 1 and start[0] in "=+-@" and to_number(start, decimal) is None
-        return "'" + text if formula else text
+        return "'" + text if _is_formula(text, decimal) else text
 
     safe = frame.copy()
     for position, (_, column) in enumerate(frame.items()):

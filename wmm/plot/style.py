@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.markers import MarkerStyle
 
+from wmm.plot.fonts import as_typed
+
 Panels = Sequence[Axes] | np.ndarray
 
 # Okabe and Ito's colours, with wine and indigo for their yellow and black. Eight colours and seven
@@ -71,8 +73,7 @@ def shorten(name: object, longest: int = LONGEST_NAME) -> str:
 def describe(ax: Axes, title: str, names: Sequence[str]) -> None:
     """Set the title, and the names of the two axes, in which ``$`` is only a dollar."""
     ax.set_title(title)
-    ax.set_xlabel(shorten(names[0]), parse_math=False, usetex=False)
-    ax.set_ylabel(shorten(names[1]), parse_math=False, usetex=False)
+    as_typed(ax.set_xlabel(shorten(names[0])), ax.set_ylabel(shorten(names[1])))
 
 
 def scatter(ax: Axes, points: np.ndarray, labels: np.ndarray, **look: Any) -> None:
@@ -97,5 +98,4 @@ def legend(ax: Axes, keys: list[Line2D]) -> None:
     box = ax.legend(
         handles=keys, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small"
     )
-    for text in box.get_texts():
-        text.set(parse_math=False, usetex=False)
+    as_typed(*box.get_texts())

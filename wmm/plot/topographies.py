@@ -19,6 +19,7 @@ from wmm.estimators.training import MOST_SHOWN_ROWS
 from wmm.models.gtm.sheet import lattice
 from wmm.plot import style
 from wmm.plot.families import require
+from wmm.plot.fonts import as_typed
 from wmm.plot.memberships import classes_of
 from wmm.plot.stacks import fanned
 
@@ -191,7 +192,8 @@ def saliency(model: GridDensity, ax: Axes | None = None) -> Axes:
     ax.scatter(values, places, 18, color=style.colour(0), clip_on=False, zorder=3)
     labels = [style.shorten(names[at]) for at in order]
     size = "small" if len(order) <= 25 else "x-small"
-    ax.set_yticks(places, labels, fontsize=size, parse_math=False, usetex=False)
+    ax.set_yticks(places, labels, fontsize=size)
+    as_typed(*ax.get_yticklabels())
     ax.set(xlim=(0, 1), ylim=(len(order) - 0.5, -0.5))
     part = f" ({len(order)} of {len(names):,} columns)" * (len(order) < len(names))
     style.describe(ax, f"Saliency{part}", ["probability of following the map", "column"])

@@ -30,7 +30,7 @@ HOVERED_CARRIED, HOVERED_FITTED = 3, 10  # the most columns
 
 
 def explorer(
-    model: Estimator, sample: Sample, model_path: str | None, document: Document
+    model: Estimator, sample: Sample, saved_at: hierarchy.SavedAt | None, document: Document
 ) -> LayoutDOM:
     """The linked views. Their scripts draw the first picture too, once `document` is ready."""
     maps, source = maps_of(model, sample), listing.source_of(sample)
@@ -76,7 +76,7 @@ def explorer(
     above, below = [], []
     if isinstance(model, HierarchicalGTM):
         above = [hierarchy.tree(model, which)]
-        below = [hierarchy.splitter(model, plot, which, marks, model_path, document)]
+        below = [hierarchy.splitter(model, plot, which, marks, saved_at, document)]
     else:
         _number_clusters(plot, marks)
     if isinstance(model, TemporalGTM):

@@ -1,6 +1,8 @@
 """Going down a hierarchy's tree, and choosing where to split a leaf."""
 
 import shlex
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from bokeh.document import Document
@@ -18,6 +20,13 @@ from wmm.report.parts import INK, chart, hexes, ignore_selection, note, script
 BADGE = 24  # pixels across
 LEVEL = 52  # pixels from a node down to its children
 MOST_ABREAST = 40  # leaves, beyond which every other one is lowered to make room
+
+
+class SavedAt(NamedTuple):
+    """Where a model is saved, for the commands that the page spells."""
+
+    model: Path
+    results: Path | None = None  # the folder that holds it and the page, if a command wrote them
 
 
 def tree(model: HierarchicalGTM, which: Select) -> figure:
@@ -62,7 +71,7 @@ def splitter(
     plot: figure,
     which: Select,
     children: ColumnDataSource,
-    model_path: str | None,
+    saved_at: SavedAt | None,
     document: Document,
 ) -> LayoutDOM:
     """On the map: a node's children, or on a leaf's the points clicked. Under it: their command."""
@@ -71,9 +80,7 @@ def splitter(
     plot.scatter("x", "y", source=picks, size=20, fill_color=None, line_color=INK, line_width=2)
     advice, command = note("split advice"), note("command")
     command.styles = {"font-family": "monospace", "user-select": "all"}
-    if model_path is not None:
-        # A name that starts with a dash would be taken for an option.
-        model_path = shlex.quote("./" * model_path.startswith("-") + model_path)
+    results = saved_at and saved_at.results
     pick = script(
         "pick",
         which=which,
@@ -81,7 +88,9 @@ def splitter(
         picks=picks,
         advice=advice,
         command=command,
-        path=model_path,
+        path=saved_at and _in_a_shell(saved_at.model),
+        # Each split then starts from the last one's model, even if the page is not loaded again.
+        options=f" --out {_in_a_shell(results)} --overwrite" if results else "",
     )
     again, up = Button(label="Forget the points"), Button(label="Up to the parent")
     plot.js_on_event(Tap, pick)
@@ -92,6 +101,11 @@ def splitter(
     advice.align = "center"
     controls = row(advice, again, up, sizing_mode="stretch_width")
     return column(controls, command, sizing_mode="stretch_width")
+
+
+def _in_a_shell(path: Path) -> str:
+    """A name that starts with a dash would be taken for an option."""
+    return shlex.quote("./" * str(path).startswith("-") + str(path))
 
 
 def _badges(plot: figure, source: ColumnDataSource, which: Select, **ring: str | int) -> None:

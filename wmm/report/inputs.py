@@ -26,31 +26,38 @@ class Known(NamedTuple):
     answers: pd.DataFrame  # the model's ``annotate``, and its detector's
 
 
-def from_fit(model: Estimator, table: Table, values: pd.DataFrame, answers: pd.DataFrame) -> Known:
-    """The rows of a file, whose `values` the model was fitted to and has given `answers` for."""
+def from_fit(
+    model: Estimator, table: Table, values: pd.DataFrame, answers: pd.DataFrame, shown: list[str]
+) -> Known:
+    """The rows of a file, whose `values` the model was fitted to and has given `answers` for.
+
+    Of the table's other columns, only those that are to be `shown` go any further.
+    """
     rows = _candidates(model)
-    table, numbers = (
-        replace(table, cells=table.cells.iloc[rows]),
-        model._validated(values.iloc[rows]),
-    )
-    return Known(rows, table, list(values), numbers, answers.iloc[rows])
+    cells = table.cells.iloc[rows].loc[:, table.cells.columns.isin([*values, *shown])]
+    numbers = model._validated(as_fitted(model, values.iloc[rows]))
+    return Known(rows, replace(table, cells=cells), list(values), numbers, answers.iloc[rows])
 
 
 def from_model(model: Estimator, table: ArrayLike | None) -> Known:
     """The rows that the model keeps for plots, or those of the `table` that it was fitted to."""
     if table is None:
         positions, values = model.training_.shown_rows, model.training_.shown_table
-        fitted = _own_names(model)
-        cells = model.decode(values) if isinstance(model, GridDensity) else pd.DataFrame(values)
-        cells = cells.set_axis(fitted, axis="columns").set_axis(positions)
+        cells, fitted = in_cells(model, values).set_axis(positions), _own_names(model)
     else:
         positions = _candidates(model)
         cells, fitted, values = _match(model, pd.DataFrame(table), positions)
     answers = model.annotate().iloc[positions].reset_index(drop=True)
     if isinstance(model, Density):
-        asked = _as_fitted(model, pd.DataFrame(values))
+        asked = as_fitted(model, pd.DataFrame(values))
         answers = answers.join(NoveltyDetector(model).annotate(asked, answers.log_density))
     return Known(positions, Table(cells, ".", True, "", "row"), fitted, values, answers)
+
+
+def in_cells(model: Estimator, values: np.ndarray) -> pd.DataFrame:
+    """Rows of the model's columns under names of their own, with words for any categories."""
+    cells = model.decode(values) if isinstance(model, GridDensity) else pd.DataFrame(values)
+    return cells.set_axis(_own_names(model), axis="columns")
 
 
 def _candidates(model: Estimator) -> np.ndarray:
@@ -81,7 +88,7 @@ def _match(
     names = unique_names(given)
     fitted = [names[at] for at in places]
     cells = cells.iloc[rows].set_axis(names, axis="columns")
-    values = model._validated(_as_fitted(model, cells[fitted]))
+    values = model._validated(as_fitted(model, cells[fitted]))
     if (wrong := rows[row_hashes(values) != model.training_.hashes[rows]]).size:
         raise ValueError(
             f"Row {wrong.min()} of table is not the row that was fitted: pass the training table, "
@@ -98,7 +105,7 @@ def _own_names(model: Estimator) -> list[str]:
     return unique_names(getattr(model, "feature_names_in_", [""] * model.n_features_in_))
 
 
-def _as_fitted(model: Estimator, columns: pd.DataFrame) -> pd.DataFrame:
+def as_fitted(model: Estimator, columns: pd.DataFrame) -> pd.DataFrame:
     """The model's columns under the names that scikit-learn expects, which may be none."""
     names = getattr(model, "feature_names_in_", range(model.n_features_in_))
     return columns.set_axis(names, axis="columns")

@@ -1,6 +1,7 @@
 """Putting the page together, and saving it."""
 
 import os
+from pathlib import Path
 
 from bokeh.document import Document
 from bokeh.embed import components
@@ -14,6 +15,7 @@ from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.io.atomic import atomic_file
 from wmm.report import checks
 from wmm.report.explorer import explorer
+from wmm.report.hierarchy import SavedAt
 from wmm.report.inputs import Known, from_model
 from wmm.report.parts import template
 from wmm.report.profiles import profiles_of
@@ -27,9 +29,10 @@ def save(
     table: ArrayLike | None = None,
     *,
     model_path: str | os.PathLike[str] | None = None,
+    rows: bool = True,
     overwrite: bool = False,
 ) -> None:
-    """Write a page on which to explore a fitted model. It holds training rows.
+    """Write a page on which to explore a fitted model. It holds training rows, unless told not to.
 
     Parameters
     ----------
@@ -39,6 +42,8 @@ def save(
         first. Without it, the page has the rows that the model keeps for plots.
     model_path
         Where a hierarchy is saved. The page then gives splits as commands, and otherwise as Python.
+    rows
+        False leaves out the rows, and with them the map and the profiles of tiny clusters.
     overwrite
         Whether to replace a file at `path`.
     """
@@ -47,7 +52,8 @@ def save(
     check_is_fitted(model)
     with atomic_file(path, overwrite) as draft:
         known, words = from_model(model, table), in_words(gather(model))
-        draft.write_bytes(render(model, known, words, "Report on a fit", model_path))
+        saved_at = None if model_path is None else SavedAt(Path(model_path))
+        draft.write_bytes(render(model, known, words, "Report on a fit", saved_at, rows))
 
 
 def render(
@@ -55,13 +61,13 @@ def render(
     known: Known,
     words: Words,
     title: str,
-    model_path: str | os.PathLike[str] | None,
+    saved_at: SavedAt | None,
+    rows: bool = True,
 ) -> bytes:
     """The contents of the file."""
     sample, document = choose(model, known), Document()
-    saved_at = None if model_path is None else os.fspath(model_path)
     views = {
-        "explorer": explorer(model, sample, saved_at, document),
+        "explorer": explorer(model, sample, saved_at, document) if rows else None,
         "coclustering": checks.coclustering(model) if isinstance(model, WarpedMixture) else None,
         "diagnostics": checks.charts(model),
     }
@@ -69,13 +75,13 @@ def render(
     with document.models.freeze():
         for root in roots.values():
             document.add_root(root)
-    script, places = components(roots)
+    script, places = components(roots) if roots else ("", {})
     library = Resources("inline", components=["bokeh", "bokeh-widgets", "bokeh-tables"])
     page = template("page.html").render(
         title=title,
         answer=display.of_words(type(model).__name__, words._replace(details={})),
         notices=sample.notices,
-        profiles=profiles_of(model, sample),
+        profiles=profiles_of(model, sample, rows),
         numbers=words.details | checks.numbers(model),
         places=places,
         library=library.render_js(),

@@ -14,6 +14,7 @@ from wmm.report.parts import hexes, spell
 from wmm.report.sample import Sample, is_category
 
 MOST_CLUSTERS = 100
+MIN_CELLS = 5  # behind a mean on a page without rows, since the moments of fewer give them away
 STRONGEST = 3.0  # the contrast that gets the deepest colour
 # Blue to red, and pale enough throughout for black text.
 TINTS = hexes(colormaps["RdBu_r"](np.linspace(0.2, 0.8, 33)))
@@ -28,7 +29,7 @@ class Profiles(NamedTuple):
     legend: str
 
 
-def profiles_of(model: Estimator, sample: Sample) -> Profiles | None:
+def profiles_of(model: Estimator, sample: Sample, rows: bool = True) -> Profiles | None:
     """The moments of all the rows in the page's columns, if the model has clusters."""
     places = [at for at in sorted(sample.fitted) if not is_category(model, at)]
     if isinstance(model, WarpedMixture):
@@ -39,7 +40,12 @@ def profiles_of(model: Estimator, sample: Sample) -> Profiles | None:
         moments = profiles.measure(source.original[:, places], members, model.n_clusters_)
     else:
         return None
-    strengths = np.nan_to_num(profiles.contrasts(moments) / STRONGEST).clip(-1, 1)
+    hidden = moments.cells < (0 if rows else MIN_CELLS)
+    means, variances, contrasts = (
+        np.where(hidden, np.nan, part)
+        for part in (moments.mean, moments.variance, profiles.contrasts(moments))
+    )
+    strengths = np.nan_to_num(contrasts / STRONGEST).clip(-1, 1)
     tints = np.rint((strengths + 1) / 2 * (len(TINTS) - 1)).astype(int)
     sizes = np.bincount(model.labels_)
     clusters = [
@@ -51,7 +57,7 @@ def profiles_of(model: Estimator, sample: Sample) -> Profiles | None:
             ],
         )
         for size, *cells in zip(
-            sizes[:MOST_CLUSTERS], moments.mean, np.sqrt(moments.variance), tints, strict=False
+            sizes[:MOST_CLUSTERS], means, np.sqrt(variances), tints, strict=False
         )
     ]
     caption = "pooled standard deviations from the mean of the other rows"

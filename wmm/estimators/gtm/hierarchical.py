@@ -17,7 +17,7 @@ from wmm.estimators.missing_values import MissingValues
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training, answer_rows
 from wmm.inference.gtm import atlas, em
-from wmm.inference.gtm.tree import Grower, Shape, Tree, seedling
+from wmm.inference.gtm.tree import Grower, Shape, Tree, in_cluster_order, seedling
 from wmm.inference.workers import Workers
 
 
@@ -34,7 +34,7 @@ class Fitted(NamedTuple):
 
     core: Core
     shape: Shape
-    leaves: np.ndarray  # by size
+    leaves: np.ndarray  # the node of each cluster
     probabilities: np.ndarray  # (rows, leaves)
     source: Source
 
@@ -63,7 +63,7 @@ class HierarchicalGTM(GridDensity, Clustering):
         A DataFrame by node: its ``parent``, ``depth``, ``cluster`` (−1 unless it is a leaf),
         expected ``rows``, and the place ``map_1``, ``map_2`` on its parent's map.
     leaves_ : (clusters,)
-        The node of each cluster, largest first.
+        The node of each cluster. `fit` puts the largest first, and `split` renumbers none.
     labels_, probabilities_, n_clusters_
         `predict` and `predict_proba` of the training rows, and the number of leaves.
     """
@@ -129,7 +129,8 @@ class HierarchicalGTM(GridDensity, Clustering):
         """Give the leaf `node` a child at each of the (children, 2) `points` on its map.
 
         The children are numbered on from the last node, in the order of the points. No other map
-        changes. The estimator itself is updated, and returned.
+        changes, nor any other cluster's number: the largest child takes the leaf's, and the rest
+        come after the last cluster. The estimator itself is updated, and returned.
         """
         self._map(node)
         if node not in self.leaves_:
@@ -148,7 +149,8 @@ class HierarchicalGTM(GridDensity, Clustering):
         with self._working() as workers:
             grower = Grower(table, self.fitted_.core.blank, self._effort(), workers)
             tree, later = grower.split_at(self._tree, node, places)
-            self._adopt(*self._records(tree, prepared, grower, self.fitted_.core.history, [later]))
+            history = self.fitted_.core.history
+            self._adopt(*self._records(tree, prepared, grower, history, [later], self.leaves_))
         return self
 
     def _records(
@@ -158,13 +160,16 @@ class HierarchicalGTM(GridDensity, Clustering):
         grower: Grower,
         first: em.History,
         later: list[em.History],
+        numbered: ArrayLike = (),
     ) -> tuple[Fitted, Training]:
+        """`numbered` are the leaves before a split, whose clusters are to keep their numbers."""
         leaves, workers = tree.shape.leaves, grower.workers
         is_late = workers.spent() > em.FITTING_TIME  # so the tree may have stopped growing
         mixture, rows = tree.mixture(leaves), atlas.unordered(prepared.table)
         answer = answer_rows(mixture, prepared.scaling, prepared.original, workers)
         sizes = np.bincount(answer.probabilities.argmax(1), minlength=len(leaves))
-        by_size = np.argsort(-sizes, kind="stable")
+        by_size = leaves[np.argsort(-sizes, kind="stable")]
+        order = np.searchsorted(leaves, in_cluster_order(by_size, np.asarray(numbered, int)))
         history = first._replace(
             iterations=sum(run.iterations for run in (first, *later)),
             converged=all(run.converged for run in (first, *later)) and not is_late,
@@ -172,8 +177,8 @@ class HierarchicalGTM(GridDensity, Clustering):
         fitted = Fitted(
             self._core(tree.sheet, tree.maps, grower.blank, history),
             tree.shape,
-            leaves[by_size],
-            answer.probabilities[:, by_size],
+            leaves[order],
+            answer.probabilities[:, order],
             Source(prepared.original.copy(), prepared.order, prepared.places),
         )
         return fitted, self._training(prepared, answer, mixture.model, rows, workers)

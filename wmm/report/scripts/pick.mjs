@@ -1,5 +1,5 @@
 // Add a click on a leaf's map to the points, and spell the split. Any other cause forgets them.
-export default ({which, leaves, picks, advice, command, path}, cause) => {
+export default ({which, leaves, picks, advice, command, path, options}, cause) => {
   const isLeaf = leaves.includes(Number(which.value))
   const onMap = (value) => Number(Math.min(Math.max(value, -1), 1).toFixed(2))
   picks.data =
@@ -15,7 +15,8 @@ export default ({which, leaves, picks, advice, command, path}, cause) => {
     return
   }
   advice.text = "This gives the leaf a child at each ring:"
+  const places = points.map((at) => `--at ${at}`).join(" ")
   command.text = path
-    ? `wmm split ${path} --node ${which.value} ${points.map((at) => `--at ${at}`).join(" ")}`
+    ? `wmm split ${path} --node ${which.value} ${places}${options}`
     : `model.split(${which.value}, [${points.map(([x, y]) => `(${x}, ${y})`).join(", ")}])`
 }

@@ -1,0 +1,126 @@
+"""The table that a model was fitted to, as its results need it, and how to find it again."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from wmm.cli.inputs import Choice, choose
+from wmm.cli.predicting import measured
+from wmm.estimators.base import Estimator
+from wmm.estimators.gtm.hierarchical import HierarchicalGTM
+from wmm.estimators.preparation import row_hashes
+from wmm.io.columns import Measurements, find_column, words_in
+from wmm.io.outputs import names_beside, unescaped
+from wmm.io.tables import Table
+from wmm.report.inputs import as_fitted, in_cells
+
+
+class Sharing(NamedTuple):
+    """What the options say of the page, which is the file that people pass on."""
+
+    show: Sequence[str] = ()  # columns that were left out of the fit, but are wanted on the page
+    rows: bool = True
+
+
+class Source(NamedTuple):
+    """All the training rows, in order."""
+
+    name: str
+    table: Table
+    measurements: Measurements  # under the table's names
+    truth: pd.Series | None
+    shown: list[str]  # the columns that the page holds beside the fitted ones
+    page_has_rows: bool
+    is_held: np.ndarray | None = None  # by row, if only the model is left and may lack some
+
+    def describe(self) -> dict[str, Any]:
+        """What `recover` needs in ``summary.json``, since ``clusters.csv`` does not say it."""
+        lines = self.table.cells.index.to_numpy()
+        jumps = np.flatnonzero(np.diff(lines, prepend=lines[0]) != 1)
+        return {
+            "name": self.name,
+            "row_word": self.table.row_word,
+            "line_of_row": {str(row): int(lines[row]) for row in jumps},
+            "shown_columns": self.shown,
+            "page_has_rows": self.page_has_rows,
+        }
+
+
+def from_table(
+    name: str, table: Table, choice: Choice, sharing: Sharing
+) -> tuple[Source, dict[str, str], dict[str, Any]]:
+    """The source that the options make of a table, its columns' noises and the fit's keywords."""
+    measurements, truth, noise, extras = choose(table, choice)
+    asked, ignored = (
+        {find_column(table, name) for name in names} for names in (sharing.show, choice.ignore)
+    )
+    if choice.known is not None and find_column(table, choice.known) in ignored:
+        raise ValueError(
+            f"--known puts the classes of {choice.known!r} in the model, so it cannot be ignored"
+        )
+    if choice.columns is None:
+        allowed = set(measurements.set_aside)
+    else:
+        allowed = set() if truth is None else {truth.name}
+    shown = [column for column in measurements.set_aside if column in (allowed - ignored) | asked]
+    # A file's name may hold bytes that are no text.
+    name = name.encode(errors="replace").decode()
+    return Source(name, table, measurements, truth, shown, sharing.rows), noise, extras
+
+
+def recover(model: Estimator, folder: Path) -> Source | None:
+    """The source in a folder of results, if those are whole and for the rows of `model`."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        source = _read_back(model, folder)
+        values = model._validated(as_fitted(model, source.measurements.values))
+        if np.array_equal(row_hashes(values), model.training_.hashes):
+            return source
+    return None
+
+
+def held_by(model: Estimator, name: str) -> Source:
+    """The fitted columns as the model itself holds them, with empty rows for those it does not."""
+    if isinstance(model, HierarchicalGTM):
+        values = model.fitted_.source.original
+    else:
+        values = np.full((len(model.map_), model.n_features_in_), np.nan)
+        values[model.training_.shown_rows] = model.training_.shown_table
+    cells, is_held = in_cells(model, values), row_hashes(values) == model.training_.hashes
+    table = Table(cells, ".", True, "", "row")
+    return Source(name, table, Measurements(cells, {}), None, [], True, is_held)
+
+
+def _read_back(model: Estimator, folder: Path) -> Source:
+    facts = json.loads((folder / "summary.json").read_bytes())
+    # A summary of wmm 0.1 does not say which columns may be shared, so its page gets none.
+    about = facts.get("table", {})
+    with (folder / "clusters.csv").open(encoding="utf-8", newline="") as handle:
+        separator, decimal = (";", ",") if ";map_1;" in handle.readline() else (",", ".")
+        handle.seek(0)
+        written = pd.read_csv(handle, sep=separator, header=None, dtype=object, na_filter=False)
+    written = written.map(unescaped, decimal=decimal)
+    header, first_answer = written.iloc[0].tolist(), model.annotate().columns[0]
+    width = header.index(first_answer)
+    # A model that was fitted in Python has no names, and its results have those that we gave them.
+    fitted = list(getattr(model, "feature_names_in_", header[:width]))
+    given = [*fitted, *facts["set_aside"]]
+    own_names = dict(zip(names_beside(given, header[width:]), given, strict=True))
+    cells = written.iloc[1:, :width].set_axis(header[:width], axis=1).rename(columns=own_names)
+
+    rows = pd.RangeIndex(len(cells))
+    offsets = {int(row): line - int(row) for row, line in about.get("line_of_row", {}).items()}
+    lines = rows + pd.Series({0: 0} | offsets).reindex(rows, method="ffill").to_numpy()
+    table = Table(cells.set_axis(lines), decimal, True, "", about.get("row_word", "row"))
+    return Source(
+        about.get("name", "clusters.csv"),
+        table,
+        Measurements(measured(model, table, fitted), facts["set_aside"]),
+        words_in(table, facts["truth"]["column"]) if "truth" in facts else None,
+        [name for name in about.get("shown_columns", []) if name in table.cells],
+        about.get("page_has_rows", True),
+    )
