@@ -35,11 +35,10 @@ Seed = int | np.random.RandomState | None
 class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
     """A model that gives each row of a table a latent point.
 
-    A fit is two records: `training_`, which is alike for all models, and `fitted_`, of the class's
-    own type `_record`. Every other attribute is derived from them by `_adopt`.
+    A fit is two records: `training_`, which is alike for all models, and `fitted_`, which is one
+    of `schema.MODELS`. Every other attribute is derived from them by `_adopt`.
     """
 
-    _record: ClassVar[type]
     in_order: ClassVar[bool] = False  # whether a row's answers depend on the rows before it
     # The arguments of every estimator, and what they mean for one that does not take them.
     scale: bool = True
@@ -149,13 +148,17 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model to a netCDF file, which holds training rows, for `wmm.load`."""
+        from wmm.estimators import schema  # which imports the estimators
+
         check_is_fitted(self)
+        model, values = schema.flatten(self.fitted_, self.training_)
         header = {
             "estimator": type(self).__name__,
+            "model": model,
             "arguments": self._saved_arguments(),
             "columns": list(getattr(self, "feature_names_in_", [])),
         }
-        saved.write(path, header, {"fitted": self.fitted_, "training": self.training_}, overwrite)
+        saved.write(path, header, values, overwrite)
 
     def _saved_arguments(self) -> dict[str, Any]:
         """The arguments as JSON can hold them, which `_from_saved` undoes."""
@@ -240,18 +243,25 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The estimator that ``save`` wrote. No code in the file is run."""
-    contents = saved.read(path)
-    name = contents.header["estimator"]
+    from wmm.estimators import schema  # which imports the estimators
+
+    header, values = saved.read(path)
+    name = header["estimator"]
     kind = getattr(import_module("wmm"), name, None)
     if not (isinstance(kind, type) and issubclass(kind, Estimator)):
         raise ValueError(f"{path} holds a {name!r}, which this wmm does not know: upgrade wmm.")
-    model = kind._from_saved(contents.header["arguments"])
-    training = contents.record("training", Training)
+    if header["model"] not in schema.MODELS:
+        raise ValueError(f"{path} holds a kind of {name} that this wmm does not know: upgrade wmm.")
+    try:
+        fitted, training = schema.rebuild(header["model"], values)
+    except KeyError as error:
+        raise ValueError(f"{path} is a damaged wmm model: {error} is missing.") from error
+    model = kind._from_saved(header["arguments"])
     model.n_features_in_ = training.shown_table.shape[1]
-    if columns := contents.header["columns"]:
+    if columns := header["columns"]:
         model.feature_names_in_ = np.array(columns, dtype=object)
         model.n_features_in_ = len(columns)
-    model._adopt(contents.record("fitted", kind._record), training)
+    model._adopt(fitted, training)
     return model
 
 

@@ -28,7 +28,6 @@ MOST_GRAM_CELLS = 50_000_000  # with gaps, each column has a matrix of its own
 class _Family(GeometryMixin, maps.ProbabilisticMap):
     """What the two GP-LVMs share."""
 
-    _record = LatentFit
     init: Init
     max_joint_rows: int
 

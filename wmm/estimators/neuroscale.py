@@ -44,8 +44,6 @@ class NeuroScale(maps.Map):
         How the optimisation ended.
     """
 
-    _record = StressFit
-
     def __init__(
         self,
         latent_dim: int | Literal["auto"] = "auto",

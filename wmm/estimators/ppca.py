@@ -47,8 +47,6 @@ class PPCA(ProbabilisticMap):
         The closed form counts as one step.
     """
 
-    _record = LinearFit
-
     def __init__(
         self,
         latent_dim: int | Literal["auto"] = "auto",

@@ -22,6 +22,7 @@ from wmm.estimators.preparation import Prepared
 from wmm.estimators.profiles import Moments, Profiles
 from wmm.estimators.training import Training, answer_rows, training_with_density
 from wmm.inference.answers import Answer
+from wmm.inference.compaction import compact
 from wmm.inference.ensemble import Ensemble
 from wmm.inference.partitions import coclustering
 from wmm.inference.pipeline import Method, Posterior, infer
@@ -118,8 +119,6 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
         The records that all of these come from.
     """
 
-    _record = Fitted
-
     def __init__(
         self,
         latent_dim: int | Literal["auto"] = "auto",
@@ -188,6 +187,7 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
             prepared, classes = labelling.attach(known, prepared)
         problem = Problem(prepared.table, prepared.rounding, priors, self.max_clusters, classes)
         posterior, held_out = infer(problem, options, plan, workers, rng)
+        posterior = posterior._replace(ensemble=compact(posterior.ensemble))
 
         workers.report("Labelling rows", 0.95)
         asked = prepared.scaling, prepared.original, workers

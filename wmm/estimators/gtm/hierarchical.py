@@ -68,7 +68,6 @@ class HierarchicalGTM(GridDensity, Clustering):
         `predict` and `predict_proba` of the training rows, and the number of leaves.
     """
 
-    _record = Fitted
     _sizes = Sizes(rows_a_bump=10, basis=4, fineness=4, grid=100)
 
     def __init__(

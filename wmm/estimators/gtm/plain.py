@@ -80,7 +80,6 @@ class GTM(GridDensity):
         How EM ended, and sentences on columns and rows that were not fitted.
     """
 
-    _record = Fitted
     _sizes = Sizes(rows_a_bump=10, basis=10, fineness=3, grid=100)
 
     def _learn(

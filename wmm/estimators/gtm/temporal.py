@@ -41,7 +41,6 @@ class TemporalGTM(GridDensity):
         Those of the training table.
     """
 
-    _record = Fitted
     in_order = True
     _sizes = Sizes(rows_a_bump=30, basis=8, fineness=2, grid=40)
 

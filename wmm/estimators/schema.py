@@ -1,0 +1,369 @@
+"""Format 3: the name and dimensions under which each field of a fit is saved.
+
+The quoted names are the format, and `docs/saved-models.md` explains them. The keywords only bind
+them to the code, so a renamed field changes its keyword and no file. A new field needs an entry
+here, and a default in its class for the files that lack it.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from wmm.estimators import warped_mixture
+from wmm.estimators.gtm import hierarchical, plain, temporal
+from wmm.estimators.gtm.base import Core
+from wmm.estimators.gtm.coding import Coding
+from wmm.estimators.known_labels import Known
+from wmm.estimators.profiles import Moments
+from wmm.estimators.scaling import Scaling
+from wmm.estimators.spikes import Spikes
+from wmm.estimators.training import Training
+from wmm.inference import constraints, gplvm_fit, pipeline
+from wmm.inference.ensemble import Ensemble
+from wmm.inference.gplvm_answers import LatentFit
+from wmm.inference.gtm.em import History
+from wmm.inference.gtm.tree import Shape
+from wmm.inference.linear_fit import LinearFit
+from wmm.inference.neuroscale import StressFit
+from wmm.inference.predictors import Anchors, Frozen, Predictor, StudentMixture, Warped
+from wmm.inference.recording import Trace
+from wmm.io.records import Part, Record, Value
+from wmm.models.gtm.blocks import Blocks
+from wmm.models.gtm.discrete import Categorical, Poisson
+from wmm.models.gtm.gaussian import Gaussian
+from wmm.models.gtm.maps import Map
+from wmm.models.gtm.markov import Chain
+from wmm.models.gtm.saliency import Salient
+from wmm.models.gtm.sheet import Basis, Sheet
+from wmm.models.kernels import Kernel
+from wmm.models.linear import Factors
+from wmm.models.mappings import Hidden, Network
+from wmm.models.normal_wishart import Ellipsoids
+from wmm.models.warp import Warp
+
+# The training rows, which every model keeps.
+
+SPIKES = Record(
+    Spikes,
+    columns=Value("columns"),
+    place=Value("location"),
+    step=Value("resolution"),
+    gain=Value("gain"),
+    centre=Value("mean"),
+    spread=Value("sd"),
+)
+SCALING = Record(
+    Scaling,
+    kept=Value("fitted_columns", "fitted_column"),
+    shift=Value("shift", "column"),
+    scale=Value("scale", "column"),
+    source=Value("source_column", "column"),
+    bound=Value("clip"),
+    spikes=Part("spikes", SPIKES, along="spike"),
+    missing_codes=Value("missing_codes", "code column"),
+)
+TRAINING = Record(
+    Training,
+    scaling=Part("scaling", SCALING),
+    shown_rows=Value("sample_rows", "sample_row"),
+    shown_table=Value("sample", "sample_row column"),
+    embedding=Value("embedding", "row latent"),
+    plane=Value("map_axes", "latent map_axis"),
+    notes=Value("notes"),
+    hashes=Value("row_hashes", "row"),
+    gaps=Value("n_missing", "row"),
+    log_density=Value("log_density", "row"),
+    held_out=Value("held_out_log_density", "row"),
+)
+
+# The predictive distribution of the warped mixture and of the GP-LVMs.
+
+ELLIPSOIDS = Record(
+    Ellipsoids, mean=Value("location", "latent"), root=Value("precision_root", "latent latent_2")
+)
+MIXTURE = Record(
+    StudentMixture, log_weights=Value("log_weights"), shapes=Part("", ELLIPSOIDS), dof=Value("dof")
+)
+KERNEL = Record(
+    Kernel,
+    rbf=Value("rbf_variance"),
+    linear=Value("linear_variance"),
+    bias=Value("bias_variance"),
+    smoothness=Value("smoothness"),
+)
+GAUSSIAN_PROCESS = Record(
+    Warp,
+    kernel=Part("kernel", KERNEL),
+    noise=Value("noise_variance"),
+    centres=Value("basis_points", "basis_point latent"),
+    weights=Value("weights", "feature fitted_column"),
+    explained=Value("variance_reduction", "feature rank"),
+)
+ANCHORS = Record(
+    Anchors,
+    points=Value("points", "latent"),
+    outputs=Value("rows", "fitted_column"),
+    labels=Value("components"),
+)
+QUADRATURE = Record(
+    Frozen,
+    local=Value("local", "preimage local_point latent"),
+    wide=Value("global", "global_point latent"),
+    uniform=Value("uniform", "global_point"),
+)
+WARP = Record(
+    Warped,
+    warp=Part("", GAUSSIAN_PROCESS),
+    column_scale=Value("column_scale", "fitted_column"),
+    anchors=Part("anchors", ANCHORS, along="anchor"),
+    frozen=Part("quadrature", QUADRATURE),
+)
+PREDICTIVE_DRAW = Record(
+    Predictor, mixture=Part("mixture", MIXTURE, along="component"), warped=Part("warp", WARP)
+)
+PREDICTIVE = Record(
+    Ensemble,
+    predictors=Part("", PREDICTIVE_DRAW, along="predictive_draw"),
+    translations=Value("cluster_given_component", "predictive_draw component cluster"),
+    reference=Value("reference_draw"),
+    strays=Value("is_outlier", "predictive_draw component"),
+)
+
+# The warped mixture.
+
+TRACE = Record(
+    Trace,
+    n_clusters=Value("n_clusters"),
+    coclustering=Value("coclustering"),
+    log_noise=Value("log_noise"),
+    probe_log_density=Value("probe_log_density", "probe"),
+    lp=Value("lp"),
+    acceptance_rate=Value("acceptance_rate"),
+    diverging=Value("diverging"),
+    jump_acceptance_rate=Value("independence_acceptance_rate"),
+    split_merge_acceptance_rate=Value("split_merge_acceptance_rate"),
+)
+RUN = Record(
+    pipeline.Account,
+    method=Value("method"),
+    latent_dim=Value("latent_dim"),
+    basis_size=Value("n_inducing"),
+    failures=Value("failed_starts"),
+    lost_chains=Value("lost_chains"),
+    restarts=Value("restarts"),
+    cut_short=Value("cut_short"),
+    rival_clusters=Value("rival_clusters"),
+    disputed_rows=Value("disputed_rows"),
+)
+POSTERIOR = Record(
+    pipeline.Posterior,
+    clusters=Value("partitions", "chain draw partition_row"),
+    trace=Part("trace", TRACE, along="chain draw"),
+    kept=Value("predictive_draws", "kept_draw"),
+    ensemble=Part("predictive", PREDICTIVE),
+    account=Part("run", RUN),
+)
+PROFILES = Record(Moments, cells=Value("count"), mean=Value("mean"), variance=Value("variance"))
+KNOWN_LABELS = Record(
+    Known,
+    names=Value("classes"),
+    codes=Value("row_classes", "row"),
+    of_clusters=Value("cluster_classes", "cluster"),
+)
+WARPED_MIXTURE = Record(
+    warped_mixture.Fitted,
+    posterior=Part("posterior", POSTERIOR),
+    drawn_rows=Value("partition_rows", "partition_row"),
+    probabilities=Value("probabilities", "row cluster"),
+    stray=Value("outlier_probability", "row"),
+    moments=Part("profiles", PROFILES, along="cluster column"),
+    known=Part("known_labels", KNOWN_LABELS),
+)
+
+# The GP-LVM family.
+
+FACTORS = Record(
+    Factors,
+    mean=Value("mean", "fitted_column"),
+    loadings=Value("loadings", "factor fitted_column"),
+    noise=Value("noise_variance"),
+)
+PPCA = Record(
+    LinearFit,
+    factors=Part("", FACTORS),
+    iterations=Value("iterations"),
+    converged=Value("converged"),
+)
+HIDDEN = Record(
+    Hidden,
+    weights=Value("weights", "unit fitted_column"),
+    offsets=Value("biases", "unit"),
+    width=Value("width"),
+)
+NETWORK = Record(
+    Network, hidden=Part("hidden", HIDDEN), outer=Value("output_weights", "network_feature latent")
+)
+MAPPING = Record(
+    constraints.Mapping,
+    filler=Part("imputer", FACTORS),
+    network=Part("", NETWORK),
+    spread=Value("input_scale"),
+)
+OPTIMISATION = Record(
+    gplvm_fit.Account,
+    objective=Value("objective"),
+    start=Value("init"),
+    failures=Value("failed_starts"),
+    iterations=Value("iterations"),
+    converged=Value("converged"),
+)
+GPLVM = Record(
+    LatentFit,
+    ensemble=Part("predictive", PREDICTIVE),
+    mapping=Part("mapping", MAPPING),
+    relevances=Value("relevances", "latent"),
+    inducing=Value("inducing_points", "inducing_point latent"),
+    account=Part("optimisation", OPTIMISATION),
+)
+NEUROSCALE = Record(
+    StressFit,
+    mapping=Part("mapping", MAPPING),
+    stress=Value("stress"),
+    iterations=Value("iterations"),
+    converged=Value("converged"),
+)
+
+# The GTM family.
+
+
+def _likelihood(kind: type, column: str, output: str, /, **others: Value) -> Record:
+    """A GTM's likelihood for some columns, with its weights and their values at the nodes."""
+    return Record(
+        kind,
+        columns=Value("columns", column),
+        weights=Value("weights", f"basis {output}"),
+        outputs=Value("node_values", f"node {output}"),
+        **others,
+    )
+
+
+GAUSSIAN = _likelihood(
+    Gaussian,
+    "gaussian_column",
+    "gaussian_column",
+    variance=Value("variance", "gaussian_column"),
+    floor=Value("min_variance", "gaussian_column"),
+    is_tied=Value("is_tied"),
+)
+BLOCKS = _likelihood(
+    Blocks,
+    "gaussian_column",
+    "gaussian_column",
+    covariance=Value("covariance", "gaussian_column gaussian_column_2"),
+    floor=Value("min_variance", "gaussian_column"),
+    groups=Value("block", "gaussian_column"),
+)
+SALIENT = _likelihood(
+    Salient,
+    "gaussian_column",
+    "gaussian_column",
+    variance=Value("variance", "gaussian_column"),
+    floor=Value("min_variance", "gaussian_column"),
+    saliency=Value("saliency", "gaussian_column"),
+    centre=Value("background_mean", "gaussian_column"),
+    spread=Value("background_variance", "gaussian_column"),
+)
+CATEGORICAL = _likelihood(
+    Categorical,
+    "categorical_column",
+    "level",
+    owners=Value("level_column", "level"),
+    levels=Value("levels", "level"),
+)
+MAP = Record(
+    Map,
+    gaussian=Part("gaussian", GAUSSIAN),
+    blocks=Part("blocks", BLOCKS),
+    salient=Part("salient", SALIENT),
+    poisson=Part("poisson", _likelihood(Poisson, "poisson_column", "poisson_column")),
+    categorical=Part("categorical", CATEGORICAL),
+)
+BASIS = Record(
+    Basis,
+    centres=Value("centres", "rbf latent"),
+    width=Value("width"),
+    amplitudes=Value("prior_sd", "basis"),
+)
+GRID = Record(
+    Sheet,
+    nodes=Value("nodes", "node latent"),
+    basis=Part("basis", BASIS),
+    features=Value("design_matrix", "node basis"),
+)
+COLUMNS = Record(
+    Coding, kinds=Value("likelihoods"), labels=Value("categories"), levels=Value("levels")
+)
+EM = Record(
+    History,
+    objective=Value("objective", "em_step"),
+    pruned=Value("pruned", "em_step"),
+    iterations=Value("iterations"),
+    converged=Value("converged"),
+)
+GRID_MODEL = Record(
+    Core,
+    sheet=Part("grid", GRID),
+    maps=Part("maps", MAP, along="map"),
+    blank=Part("initial_map", MAP),
+    coding=Part("columns", COLUMNS),
+    history=Part("em", EM),
+)
+TREE = Record(
+    Shape,
+    parents=Value("parents"),
+    proportions=Value("proportions"),
+    anchors=Value("position", "latent"),
+)
+TABLE = Record(
+    hierarchical.Source,
+    original=Value("cells", "row column"),
+    order=Value("fitted_rows", "fitted_row"),
+    places=Value("fitted_position", "row"),
+)
+HIERARCHICAL_GTM = Record(
+    hierarchical.Fitted,
+    core=Part("", GRID_MODEL),
+    shape=Part("tree", TREE, along="map"),
+    leaves=Value("leaves", "cluster"),
+    probabilities=Value("probabilities", "row cluster"),
+    source=Part("table", TABLE),
+)
+MARKOV_CHAIN = Record(Chain, transitions=Value("transitions"), imagined=Value("prior_counts"))
+TEMPORAL_GTM = Record(
+    temporal.Fitted,
+    core=Part("", GRID_MODEL),
+    chain=Part("markov_chain", MARKOV_CHAIN, along="node next_node"),
+    lengths=Value("sequence_lengths", "sequence"),
+)
+
+# Every kind of `fitted_`, by its name in the header. One estimator may have several.
+MODELS = {
+    "warped_mixture": WARPED_MIXTURE,
+    "ppca": PPCA,
+    "gplvm": GPLVM,
+    "neuroscale": NEUROSCALE,
+    "gtm": Record(plain.Fitted, core=Part("", GRID_MODEL)),
+    "hierarchical_gtm": HIERARCHICAL_GTM,
+    "temporal_gtm": TEMPORAL_GTM,
+}
+
+
+def flatten(fitted: Any, training: Training) -> tuple[str, dict[str, Any]]:
+    """Which of `MODELS` a fit is, and all its values by their names in a file."""
+    model = {record.kind: name for name, record in MODELS.items()}[type(fitted)]
+    values = *MODELS[model].flatten(fitted, "model"), *TRAINING.flatten(training, "training")
+    return model, dict(values)
+
+
+def rebuild(model: str, values: Mapping[str, Any]) -> tuple[Any, Training]:
+    """The inverse of `flatten`."""
+    return MODELS[model].rebuild(values, "model"), TRAINING.rebuild(values, "training")
