@@ -18,6 +18,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from wmm.estimators import checks, missing_values
+from wmm.estimators.frames import as_pandas, indexed_like
 from wmm.estimators.missing_values import MissingValues
 from wmm.estimators.preparation import Prepared, prepare
 from wmm.estimators.training import Training, in_chunks
@@ -87,7 +88,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self._check_arguments()
         before, rng = dict(vars(self)), generator(self.random_state)
         try:
-            table, codes, notes = self._training_table(X)
+            table, codes, notes = self._training_table(as_pandas(X))
             make_room()
             with self._working() as workers:
                 prepared = self._prepare(table, rng)
@@ -139,7 +140,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """``map_1`` and ``map_2`` for the rows of `X`, or else for the training rows."""
         check_is_fitted(self)
         points = self.map_ if X is None else np.asarray(self.transform(X)) @ self.training_.plane
-        return pd.DataFrame(points, columns=["map_1", "map_2"])
+        return indexed_like(pd.DataFrame(points, columns=["map_1", "map_2"]), X)
 
     def column_names(self) -> list[str]:
         """The names of the table's columns, or their positions if it had none."""
@@ -190,6 +191,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _validated(self, X: ArrayLike) -> np.ndarray:
         """New rows as numbers, with NaN for every missing cell."""
+        X = as_pandas(X)
         self._check_columns(X)
         table = self._as_numbers(X, reset=False)
         return missing_values.without_codes(table, self.training_.scaling.missing_codes)

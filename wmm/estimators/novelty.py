@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from wmm.estimators import checks
 from wmm.estimators.density import Density
+from wmm.estimators.frames import indexed_like
 from wmm.estimators.preparation import row_hashes
 from wmm.inference.tails import Tail
 
@@ -107,12 +108,13 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
 
         This scores the rows once for each column. A missing cell gets NaN.
         """
-        return self._blame(self._ready().model_._validated(X))
+        return indexed_like(self._blame(self._ready().model_._validated(X)), X)
 
     def annotate(self, X: ArrayLike, log_density: ArrayLike | None = None) -> pd.DataFrame:
         """Each row's ``p_value``, whether it is ``novel``, and if so the columns ``to_blame``.
 
-        `log_density` is the model's ``score_samples(X)``, if that is at hand.
+        `log_density` is the model's ``score_samples(X)``, if that is at hand. If it is a Series,
+        the result takes its index, and so joins the table that it came from.
         """
         table = self._ready().model_._validated(X)
         scores = self._judged(table, self._unseen(table, log_density))
@@ -125,7 +127,8 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
             if scored and (unexplained := novel & (names == "")).any():
                 names[unexplained] = self._most_extreme(table[unexplained])
         columns = {"p_value": self.tail_.p_values(scores), "novel": novel, "to_blame": names}
-        return pd.DataFrame(columns)
+        named = log_density if isinstance(log_density, pd.Series) else X
+        return indexed_like(pd.DataFrame(columns), named)
 
     def _ready(self) -> Self:
         return self if hasattr(self, "tail_") else self.fit()

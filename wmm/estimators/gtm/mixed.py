@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from wmm.estimators import checks
 from wmm.estimators.density import Density, Imputation
+from wmm.estimators.frames import indexed_like
 from wmm.estimators.gtm import coding
 from wmm.estimators.training import Training
 from wmm.models.gtm.discrete import is_flag
@@ -58,7 +59,7 @@ class MixedDensity(Density):
             frame[name] = pd.Categorical.from_codes(
                 frame[name].round().fillna(-1).astype(int), labels
             )
-        return frame
+        return indexed_like(frame, rows)
 
     def _partial_row(self, given: Mapping[str | int, Any]) -> np.ndarray:
         names, coded = self.column_names(), dict(given)
