@@ -3,17 +3,21 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from wmm.cli.catalogue import build
 from wmm.cli.inputs import Choice, choose
+from wmm.cli.reading import Reading
 from wmm.cli.streams import say
 from wmm.cli.summary import describe_columns
 from wmm.comparison import KernelDensity, compare, default_models
-from wmm.io.tables import read_table
+from wmm.estimators.missing_values import find_codes, notes_on, without_codes
 from wmm.wording import counted
 
 
 def compare_table(
-    source: str,
+    reading: Reading,
     choice: Choice,
     names: Sequence[str],
     folds: int,
@@ -24,12 +28,19 @@ def compare_table(
     models = {name: build(name, arguments) for name in names} | {"KDE": KernelDensity()}
     if not names:
         models = default_models(**{k: value for k, value in arguments.items() if value is not None})
-    table = read_table(source)
+    table = reading.whole()
     say(table.understood)
     measurements = choose(table, choice).measurements
     say(*describe_columns(measurements))
+    # The codes are found once, so that every model and fold is scored on the same cells.
+    columns, values = list(measurements.values), measurements.values.to_numpy()
+    codes = find_codes(values, reading.missing_values(table), np.ones(len(columns), bool))
+    say(*(f"Note: {note}" for note in notes_on(values, codes, columns)))
+    for model in models.values():
+        if "missing_values" in model.get_params():
+            model.set_params(missing_values=())
     found = compare(
-        measurements.values,
+        pd.DataFrame(without_codes(values, codes), columns=columns),
         models,
         n_folds=folds,
         random_state=arguments["random_state"],

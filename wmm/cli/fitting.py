@@ -10,6 +10,7 @@ import pandas as pd
 from wmm import datasets
 from wmm.cli import summary
 from wmm.cli.inputs import Choice
+from wmm.cli.reading import Reading
 from wmm.cli.results import Destination, write_results
 from wmm.cli.source import Sharing, from_table
 from wmm.cli.streams import identify, open_text, say
@@ -21,9 +22,9 @@ EXAMPLE = "example.csv"
 
 
 def fit_table(
-    path: str, out: Path, choice: Choice, sharing: Sharing, model: Estimator, overwrite: bool
+    reading: Reading, out: Path, choice: Choice, sharing: Sharing, model: Estimator, overwrite: bool
 ) -> None:
-    """Fit `model` to the table at `path`, and report on it."""
+    """Fit `model` to a table, and report on it."""
     takes = inspect.signature(model.fit).parameters.keys() | model.get_params()
     for option, keyword in {
         "known": "known_labels",
@@ -34,10 +35,13 @@ def fit_table(
             raise ValueError(f"{type(model).__name__} takes no --{option}; choose another --model")
     if sharing.show and not sharing.rows:
         raise ValueError("--show puts a column's rows on the page, so it cannot go with --no-rows")
-    destination = Destination(out, overwrite, identify(path))
+    destination = Destination(out, overwrite, identify(reading.path))
     destination.check(model, choice.truth is not None)
-    name = "Standard input" if path == "-" else Path(path).name
-    _fit(name, read_table(path), choice, sharing, model, destination)
+    name = "Standard input" if reading.path == "-" else Path(reading.path).name
+    table = reading.whole()
+    if (codes := reading.missing_values(table)) != "auto":
+        model.set_params(missing_values=codes)
+    _fit(name, table, choice, sharing, model, destination)
 
 
 def fit_example(out: Path, model: Estimator, overwrite: bool) -> None:

@@ -60,6 +60,9 @@ def fit(
     draws: options.Draws = None,
     max_time: options.MaxTime = None,
     settings: options.Settings = None,
+    header: options.Header = None,
+    sheet: options.Sheet = None,
+    missing: options.Missing = None,
     scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
     quiet: options.Quiet = False,
@@ -67,6 +70,7 @@ def fit(
     """Find a table's clusters, or map it; write labels, a model and pictures."""
     from wmm.cli.fitting import fit_table
     from wmm.cli.inputs import Choice, pairs
+    from wmm.cli.reading import Reading
     from wmm.cli.source import Sharing
 
     arguments = {
@@ -84,8 +88,9 @@ def fit(
     estimator = build(model, arguments, pairs("--set", settings or ()))
     choice = Choice(columns, ignore or (), truth, known, sequence, noise or ())
     out = out or Path("wmm-" + ("stdin" if table == "-" else Path(table).stem))
+    reading = Reading(table, header, sheet, missing or ())
     with computing(scheduler):
-        fit_table(table, out, choice, Sharing(show or (), not no_rows), estimator, overwrite)
+        fit_table(reading, out, choice, Sharing(show or (), not no_rows), estimator, overwrite)
 
 
 @app.command()
@@ -98,17 +103,22 @@ def compare(
     seed: options.Seed = 0,
     warmup: options.Warmup = None,
     draws: options.Draws = None,
+    header: options.Header = None,
+    sheet: options.Sheet = None,
+    missing: options.Missing = None,
     scheduler: options.Scheduler = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Rank the models by held-out density, and say whether the warp is worth having."""
     from wmm.cli.comparing import compare_table
     from wmm.cli.inputs import Choice
+    from wmm.cli.reading import Reading
 
     arguments = {"n_warmup": warmup, "n_draws": draws, "random_state": seed}
     names = [model.value for model in models or ()]
+    reading = Reading(table, header, sheet, missing or ())
     with computing(scheduler):
-        compare_table(table, Choice(columns, ignore or ()), names, folds, arguments, quiet)
+        compare_table(reading, Choice(columns, ignore or ()), names, folds, arguments, quiet)
 
 
 @app.command()
@@ -118,15 +128,20 @@ def predict(
     out: options.File = None,
     false_alarm_rate: options.FalseAlarmRate = 0.01,
     sequence: options.Sequence = None,
+    header: options.Header = None,
+    sheet: options.Sheet = None,
+    missing: options.Missing = None,
     scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
     quiet: options.Quiet = False,
 ) -> None:
     """Give new rows their cluster, density, place on the map and p-value."""
     from wmm.cli.predicting import predict_table
+    from wmm.cli.reading import Reading
 
+    reading = Reading(table, header, sheet, missing or ())
     with computing(scheduler):
-        predict_table(model, table, sequence, false_alarm_rate, out, overwrite, quiet)
+        predict_table(model, reading, sequence, false_alarm_rate, out, overwrite, quiet)
 
 
 @app.command()
@@ -136,15 +151,20 @@ def impute(
     out: options.File = None,
     coverage: options.Coverage = 0.9,
     sequence: options.Sequence = None,
+    header: options.Header = None,
+    sheet: options.Sheet = None,
+    missing: options.Missing = None,
     scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
     quiet: options.Quiet = False,
 ) -> None:
     """Fill in a table's empty cells, with an interval for each."""
     from wmm.cli.predicting import impute_table
+    from wmm.cli.reading import Reading
 
+    reading = Reading(table, header, sheet, missing or ())
     with computing(scheduler):
-        impute_table(model, table, sequence, coverage, out, overwrite, quiet)
+        impute_table(model, reading, sequence, coverage, out, overwrite, quiet)
 
 
 @app.command()

@@ -33,6 +33,18 @@ def _count(*names: str, help: str) -> Any:
 TablePath = Annotated[
     str, Argument(metavar="TABLE", help="A CSV, TSV, .xlsx or Parquet file; - for standard input.")
 ]
+Header = Annotated[
+    bool | None,
+    Option("--header/--no-header", help="Whether the first row names the columns."),
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet to read.")]
+Missing = Annotated[
+    list[str] | None,
+    Option(
+        metavar="CODE",
+        help="A word or number for an empty cell; none keeps codes such as -999. May be repeated.",
+    ),
+]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model.nc that `wmm fit` wrote.")]
 Folder = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 FolderOrDefault = Annotated[

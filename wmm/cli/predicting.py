@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
 from wmm.cli.inputs import sequence_edges
+from wmm.cli.reading import Reading
 from wmm.cli.streams import file_or_stdout, identify, say
 from wmm.estimators.base import Estimator, load
 from wmm.estimators.density import Density
@@ -26,7 +27,7 @@ from wmm.io.columns import (
     words_in,
 )
 from wmm.io.outputs import append_results, write_csv
-from wmm.io.tables import Table, read_chunks
+from wmm.io.tables import Table
 from wmm.wording import counted
 
 CHUNK_CELLS = 200_000
@@ -39,15 +40,16 @@ Values: TypeAlias = pd.DataFrame | np.ndarray
 
 def predict_table(
     path: Path,
-    source: str,
+    reading: Reading,
     sequence: str | None,
     rate: float,
     out: Path | None,
     overwrite: bool,
     quiet: bool,
 ) -> None:
-    """Write the table at `source` with the answers of the model at `path`."""
+    """Write the table with the answers of the model at `path`."""
     model = load(path)
+    _heed_codes(model, reading)
     detector, novel = detector_for(model, rate), 0
 
     def answer(chunk: Table, values: Values, _: list[str]) -> pd.DataFrame:
@@ -56,7 +58,7 @@ def predict_table(
         novel += 0 if detector is None else int(answers.novel.sum())
         return append_results(chunk, answers)
 
-    rows = _stream(model, path, source, sequence, answer, out, overwrite, quiet)
+    rows = _stream(model, path, reading, sequence, answer, out, overwrite, quiet)
     if out is not None:
         flagged = f", {novel:,} novel (about {rate * rows:,.1f} would be by chance)"
         say(f"Written to {out}: {counted(rows, 'row')}{flagged * (detector is not None)}.")
@@ -64,27 +66,28 @@ def predict_table(
 
 def impute_table(
     path: Path,
-    source: str,
+    reading: Reading,
     sequence: str | None,
     coverage: float,
     out: Path | None,
     overwrite: bool,
     quiet: bool,
 ) -> None:
-    """Write the table at `source` with its gaps filled, and an interval for each that was."""
+    """Write the table with its gaps filled, and an interval for each that was."""
     model = load_density(path)
+    _heed_codes(model, reading)
 
     def fill(chunk: Table, values: Values, names: list[str]) -> pd.DataFrame:
         own, cells, bounds = slice(-len(chunk.cells), None), chunk.cells.astype(object), {}
         filled, lower, upper = (part[own] for part in model.impute(values, coverage=coverage))
-        words, gaps = in_words(model, pd.DataFrame(filled)), np.asarray(pd.isna(values))[own]
+        words, gaps = in_words(model, pd.DataFrame(filled)), np.isnan(model._validated(values))[own]
         for at, name in enumerate(names):
             cells[name] = cells[name].mask(gaps[:, at], words[at].to_numpy(object))
             for word, ends in ("lower", lower), ("upper", upper):
                 bounds[f"{name}_{word}"] = np.where(gaps[:, at], ends[:, at], np.nan)
         return append_results(replace(chunk, cells=cells), pd.DataFrame(bounds))
 
-    _stream(model, path, source, sequence, fill, out, overwrite, quiet)
+    _stream(model, path, reading, sequence, fill, out, overwrite, quiet)
 
 
 def in_words(model: Estimator, rows: pd.DataFrame) -> pd.DataFrame:
@@ -115,10 +118,17 @@ def with_novelty(
     return answers.join(detector.annotate(values, answers.log_density).set_axis(answers.index))
 
 
+def _heed_codes(model: Estimator, reading: Reading) -> None:
+    """Make the model forget the codes for missing cells that it was fitted with, if asked."""
+    if reading.clears_codes():
+        units = model.training_.scaling._replace(missing_codes=None)
+        model.training_ = model.training_._replace(scaling=units)
+
+
 def _stream(
     model: Estimator,
     path: Path,
-    source: str,
+    reading: Reading,
     sequence: str | None,
     answer: Callable[[Table, Values, list[str]], pd.DataFrame],
     out: Path | None,
@@ -136,8 +146,11 @@ def _stream(
     size = min(MOST_CHUNK_ROWS, CHUNK_CELLS // model.n_features_in_)
     # Rows that scroll past on the terminal are their own progress, and would tear the bar.
     hidden = quiet or (out is None and sys.stdout.isatty())
-    with file_or_stdout(out, overwrite, identify(path, source)) as handle, _progress(hidden) as bar:
-        task, chunks = bar.add_task("", total=None), read_chunks(source, size)
+    with (
+        file_or_stdout(out, overwrite, identify(path, reading.path)) as handle,
+        _progress(hidden) as bar,
+    ):
+        task, chunks = bar.add_task("", total=None), reading.chunks(size)
         first = next(chunks)
         if not is_named:
             names = _by_position(model, first, sequence)

@@ -14,8 +14,9 @@ from wmm.cli.predicting import measured
 from wmm.estimators.base import Estimator
 from wmm.estimators.gtm.hierarchical import HierarchicalGTM
 from wmm.estimators.preparation import row_hashes
+from wmm.io.cells import unescaped
 from wmm.io.columns import Measurements, find_column, words_in
-from wmm.io.outputs import names_beside, unescaped
+from wmm.io.outputs import names_beside
 from wmm.io.tables import Table
 from wmm.report.inputs import as_fitted, in_cells
 
@@ -46,6 +47,7 @@ class Source(NamedTuple):
             "name": self.name,
             "row_word": self.table.row_word,
             "line_of_row": {str(row): int(lines[row]) for row in jumps},
+            "missing": self.table.missing,
             "shown_columns": self.shown,
             "page_has_rows": self.page_has_rows,
         }
@@ -103,19 +105,20 @@ def _read_back(model: Estimator, folder: Path) -> Source:
         separator, decimal = (";", ",") if ";map_1;" in handle.readline() else (",", ".")
         handle.seek(0)
         written = pd.read_csv(handle, sep=separator, header=None, dtype=object, na_filter=False)
-    written = written.map(unescaped, decimal=decimal)
     header, first_answer = written.iloc[0].tolist(), model.annotate().columns[0]
     width = header.index(first_answer)
     # A model that was fitted in Python has no names, and its results have those that we gave them.
     fitted = list(getattr(model, "feature_names_in_", header[:width]))
     given = [*fitted, *facts["set_aside"]]
-    own_names = dict(zip(names_beside(given, header[width:]), given, strict=True))
-    cells = written.iloc[1:, :width].set_axis(header[:width], axis=1).rename(columns=own_names)
+    own_names = dict(zip(map(unescaped, names_beside(given, header[width:])), given, strict=True))
+    names = [own_names.get(unescaped(name), name) for name in header[:width]]
+    cells = written.iloc[1:, :width].set_axis(names, axis="columns")
 
     rows = pd.RangeIndex(len(cells))
     offsets = {int(row): line - int(row) for row, line in about.get("line_of_row", {}).items()}
     lines = rows + pd.Series({0: 0} | offsets).reindex(rows, method="ffill").to_numpy()
-    table = Table(cells.set_axis(lines), decimal, True, "", about.get("row_word", "row"))
+    word, missing = about.get("row_word", "row"), tuple(about.get("missing", ()))
+    table = Table(cells.set_axis(lines), decimal, True, "", word, missing)
     return Source(
         about.get("name", "clusters.csv"),
         table,

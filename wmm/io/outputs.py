@@ -36,16 +36,6 @@ def names_beside(given: Sequence[str], results: Iterable[object]) -> list[str]:
     return names
 
 
-def unescaped(cell: str, decimal: str) -> str:
-    """A cell of `write_csv`'s, without the apostrophe that it puts before a formula."""
-    return cell[1:] if cell.startswith("'") and _is_formula(cell[1:], decimal) else cell
-
-
-def _is_formula(text: str, decimal: str) -> bool:
-    start = text.strip()
-    return len(start) > 1 and start[0] in "=+-@" and to_number(start, decimal) is None
-
-
 def write_csv(
     frame: pd.DataFrame, handle: TextIO, header: bool = True, *, decimal: str = "."
 ) -> None:
@@ -71,7 +61,9 @@ def write_csv(
             return cell
         # The writer would not quote a bare carriage return, which then starts a new row.
         text = cell.replace("\r\n", "\n").replace("\r", "\n")
-        return "'" + text if _is_formula(text, decimal) else text
+        start = text.strip()
+        formula = len(start) > 1 and start[0] in "=+-@" and to_number(start, decimal) is None
+        return "'" + text if formula else text
 
     safe = frame.copy()
     for position, (_, column) in enumerate(frame.items()):
