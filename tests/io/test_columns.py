@@ -72,6 +72,7 @@ def test_a_stray_cell_is_reported_with_its_place(read, cells):
         ("x,y\noops,2\n1,2\n3,4\n5,7\n", "line 2, column 'x': 'oops'"),
         ("x\n1.5\noops\n2.5\n3.5\n4.5\n", "line 3, column 'x': 'oops'"),
         ("site,x\na,1.5\nb,2\nTotal,3.5\n", "line 4 holds the totals"),
+        ("site,x\na,1.5\nb,2\nTotal,2023.5\n", "line 4 holds the totals"),
         ("site,colour\na,red\nb,blue\n", "no numeric column.*'colour': text"),
     ],
 )
@@ -138,6 +139,8 @@ def reason_for(read, name, numbers):
         ("year,model_year,Baujahr", 1930 + COUNTS, "years"),
         ("Datum,visit", DAYS, "dates"),
         ("time,logged_at", DAYS + 0.25, "dates"),
+        ("date,order_date", 240_101 + COUNTS % 28, "dates"),
+        ("mass (g)", 1930 + COUNTS, None),
         ("dob", DAYS - 20_000, "dates"),
         ("dob,visit", 19_000_315 + 10_000 * COUNTS, "dates"),
         ("created_at,t", 1_700_000_000 + 3600 * np.cumsum(COUNTS), "dates"),
@@ -225,7 +228,8 @@ def test_named_codes_are_empty_and_stay_in_the_cells(read):
 
 def test_our_own_escapes_are_undone(read):
     frame = pd.DataFrame({"=x": [1.5, 2.5], "-log p": [3.5, 1.0], "@kind": ["+ve", "'tis"]})
-    write_csv(frame, text := io.StringIO())
+    write_csv(frame.assign(change=["-5%", "+2%"]), text := io.StringIO())
+    frame["change"] = [-5, 2]
     found = match_measurements(read(text.getvalue()), list(frame), ["@kind"]).values
     assert found.to_dict("list") == frame.to_dict("list")
 

@@ -112,6 +112,11 @@ def test_without_a_header_no_row_is_lost(save, content):
         ('id,"x\r\n(mm)"\na,1.5\nb,2.5\n', ["id", "x (mm)"], ["a", "1.5"]),
         ('"x","y"\n"7",1,2\n"3",3,4\n', ["column_1", "x", "y"], [*"712"]),
         ("x,y\n1,5,2\n2,3,4\n3,8,1\n", ["column_1", "x", "y"], [*"152"]),
+        (
+            "Lot 6 b,1.5\n" + "Old mill,2.5\n" * 4,
+            ["column_1", "column_2"],
+            ["Lot 6 b", "1.5"],
+        ),
         ("PAR1,PAR2\n1,2\n", ["PAR1", "PAR2"], ["1", "2"]),
         ("x,y,z\n1,,\n2,3,4\n5,6,7\n", ["x", "y", "z"], ["1", "", ""]),
     ],

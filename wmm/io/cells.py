@@ -67,7 +67,8 @@ def to_amount(text: str, decimal: str) -> float | None:
 
 def unescaped(text: str) -> str:
     """Strip a cell, and the apostrophe that stops a spreadsheet from running it as a formula."""
-    return re.sub(r"^'\s*(?=[=+@-])", "", text.strip())
+    text = text.strip()
+    return re.sub(r"^'\s*(?=[=+@-])", "", text) if text.startswith("'") else text
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

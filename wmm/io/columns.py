@@ -156,7 +156,7 @@ def match_columns(table: Table, names: Sequence[str]) -> list[str]:
 
 def words_in(table: Table, name: str) -> pd.Series:
     """A column's text, missing where a cell is empty."""
-    cells = [unescaped(cell) or None for cell in _cells(table, name)]
+    cells = [cell or None for cell in _cells(table, name)]
     return pd.Series(cells, index=table.cells.index, name=name)
 
 
@@ -178,8 +178,8 @@ def _fold(name: str) -> str:
 
 
 def _cells(table: Table, name: str) -> list[str]:
-    """A column's cells, stripped, and blank wherever they count as empty."""
-    cells = ["" if is_empty(cell) else cell.strip() for cell in table.cells[name].tolist()]
+    """A column's cells, unescaped, and blank wherever they count as empty."""
+    cells = ["" if is_empty(cell) else unescaped(cell) for cell in table.cells[name].tolist()]
     if not table.missing:
         return cells
     words = {code.strip().casefold() for code in table.missing}

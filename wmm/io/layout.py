@@ -73,10 +73,12 @@ def choose_marks(readings: Mapping[str, Rows]) -> tuple[str, str]:
         numbers = [cell for cell in chain(*rows) if to_amount(cell, decimal) is not None]
         # Splitting "31 Jan 2024 10:00" or "1;2;3" finds numbers too, but no names to go over them.
         width = _usual_width(rows)
-        named = any(len(row) == width > 1 and all(map(_is_name, row)) for row in rows)
+        names = [len(row) == width > 1 and all(map(_is_name, row)) for row in rows]
+        # Words that are in most rows are no header.
+        named = any(names) and np.mean(names[len(rows) // 2 :]) <= 0.5
         # "0,63;0,66" holds two numbers when split at commas too, but shorter ones.
         length = sum(len(cell.strip()) for cell in numbers)
-        return named and bool(numbers), len(numbers), length, 0 if separator == " " else width
+        return bool(named and numbers), len(numbers), length, 0 if separator == " " else width
 
     scores = {(key, mark): score(key, mark) for key in readings for mark in _marks(key)}
     separator, decimal = max(scores, key=scores.__getitem__)

@@ -77,7 +77,7 @@ def reason_to_set_aside(table: Table, name: str, column: Column) -> str | None:
 
     # A name with a unit, such as `ID (mm)`, or one like `students_per_class`, is a quantity's.
     title = _title(name)
-    if _QUANTITY_NAME.fullmatch(title) or re.search(r"[(\[][^\d]{1,3}[)\]]\s*$", name):
+    if _QUANTITY_NAME.fullmatch(title) or re.search(r"[(（\[]\D{1,3}[)）\]]\s*$", name):
         title = ""
     if not column.unit and np.isfinite(numbers).all():
         if len(numbers) > len(words) and _are_dates(title, numbers):
@@ -135,6 +135,8 @@ def _are_dates(title: str, numbers: np.ndarray) -> bool:
         return True
     if is_named and (10_000 <= low <= high <= 60_000 or low >= 1e8):
         return True
+    if title in ("date", "datetime", "timestamp") or (title.endswith(" date") and low >= 1000):
+        return True
     # Without a name to go by, only recent dates are told from measurements.
     in_order = bool((np.diff(numbers) >= 0).all() or (np.diff(numbers) <= 0).all())
     is_days = 40_000 <= low <= high <= 48_000 and (is_whole or in_order)
@@ -158,7 +160,7 @@ def _code_kind(title: str, numbers: np.ndarray, cells: list[str], is_unnamed: bo
 
     low, high = numbers.min(), numbers.max()
     if (_YEAR_NAME.fullmatch(title) and 1000 <= low <= high <= 2200) or (
-        1900 <= low <= high <= 2040 and count >= _MIN_PATTERN_ROWS and distinct > 2
+        title and 1900 <= low <= high <= 2040 and count >= _MIN_PATTERN_ROWS and distinct > 2
     ):
         return "years"
     # Codes have one length, or never repeat. Quantities seldom do either.

@@ -72,8 +72,10 @@ def _bears_out(
         abs(function(values[name][data]) - value) <= max(_rounding(value), 0.01 * abs(value))
         for name, value in row.items()
     ]
-    # A row of totals may give rates and means beside its sums.
-    return any(agree) if function is pd.Series.sum else 0 < len(agree) <= 1.25 * sum(agree)
+    if function is not pd.Series.sum:
+        return 0 < len(agree) <= 1.25 * sum(agree)
+    # Totals may stand beside rates, be out of date, or take in a header of years.
+    return any(agree) or any(row[name] > 2 * values[name][data].abs().max() for name in row.index)
 
 
 def _is_unlabelled_summary(row: pd.Series, others: pd.DataFrame) -> bool:
