@@ -11,6 +11,7 @@ import wmm
 from experiments.gtm import real, speed, tables, worth
 from tests.gtm.cases import QUICK
 from wmm import plot
+from wmm.cli.results import Destination
 from wmm.cli.splitting import split_model
 from wmm.plot import topographies
 from wmm.plot.stacks import fanned
@@ -77,15 +78,18 @@ def test_saliencies_are_drawn_in_order(ax, root):
 
 def test_the_command_splits_a_saved_hierarchy(root, tmp_path, capsys):
     path, out = tmp_path / "model.nc", tmp_path / "split"
+    destination = Destination(out, overwrite=False)
     root.save(path)
     with pytest.raises(ValueError, match="two numbers"):
-        split_model(path, 0, ["0,0", "1"], out, False)
+        split_model(path, 0, ["0,0", "1"], destination, True)
     with pytest.raises(ValueError, match="node must be"):
-        split_model(path, 3, ["0,0", "1,1"], out, False)
+        split_model(path, 3, ["0,0", "1,1"], destination, True)
     assert not out.exists()
-    split_model(path, 0, [f"{x},{y}" for x, y in middles(root)], out, False)
-    assert f"node 2: {TRUTH.sum()} rows" in capsys.readouterr().out
-    assert wmm.load(out / "model.nc").n_clusters_ == 2
+    split_model(path, 0, [f"{x},{y}" for x, y in middles(root)], destination, True)
+    model = wmm.load(out / "model.nc")
+    cluster = model.tree_.cluster[2]
+    assert f"node 2: cluster {cluster}, {TRUTH.sum()} rows" in capsys.readouterr().out
+    assert model.n_clusters_ == 2
     assert pd.read_csv(out / "tree.csv").parent.tolist() == [-1, 0, 0]
     assert (out / "tree.png").stat().st_size > 1000
 
