@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import cast
 
-import psutil
-
+from wmm.memory import available_bytes
 from wmm.wording import listed
 
 FEWEST_ROWS = 3
@@ -30,7 +29,7 @@ def check_size(rows: int, columns: int) -> None:
         raise ValueError(
             f"The table has {rows * columns:,} cells and the limit is {MOST_CELLS:,}: {remedy}"
         )
-    needed, free = rows * columns * BYTES_A_CELL, psutil.virtual_memory().available
+    needed, free = rows * columns * BYTES_A_CELL, available_bytes()
     if needed > free:
         raise ValueError(
             f"The fit needs about {needed / 2**30:.1f} GiB of memory and {free / 2**30:.1f} GiB "
