@@ -14,7 +14,7 @@ RIVALRY = 5.0  # nats within which a mode that the chains never visit puts the a
 
 
 def rival_clusters(search: Search, draws: np.ndarray, landscape: Landscape | None) -> int:
-    """The number of clusters in a finalist as good as the answer that no draw comes near.
+    """The number of clusters in a searched mode as good as the answer that no draw comes near.
 
     Within the error of the evidence, fewer clusters are preferred: a rival with more must win.
     """
@@ -23,7 +23,7 @@ def rival_clusters(search: Search, draws: np.ndarray, landscape: Landscape | Non
         landscape = search.problem.landscape()
     rivals: list[tuple[float, int]] = []
     visited: list[tuple[float, int]] = []
-    for chain in search.finalists:
+    for chain in sorted(search.finalists + search.eliminated, key=score, reverse=True):
         if score(chain) > score(best) - 2 * RIVALRY:
             clusters = clusters_of(chain, landscape)
             gap = min(disagreement(clusters, draw[:rows]) for draw in draws)

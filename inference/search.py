@@ -59,7 +59,11 @@ class Options:
 
 @dataclass
 class Search:
-    """One search's state. `run` fills in the finalists, best first."""
+    """One search's state. `run` fills in the finalists, best first.
+
+    Alike starts can fill every place in a round, so a mode as good as the winner may be found only
+    among the `eliminated`.
+    """
 
     problem: Problem
     landscape: Landscape
@@ -67,6 +71,7 @@ class Search:
     workers: Workers
     rng: np.random.Generator
     finalists: list[Chain] = field(default_factory=list)
+    eliminated: list[Chain] = field(default_factory=list)
     tried: list[Recipe] = field(default_factory=list)
     failures: int = 0
     cut_short: bool = False
@@ -127,7 +132,7 @@ class Search:
         guesses = self._clean([landscape.join(chain.labels, chain.latent) for chain in leaders])[:2]
         carried = list(map(carry, leaders[:2], [real] * 2, self.rng.spawn(2)))
         carried = self.workers.map(partial(warm_up, windows=(10, 10, 10), pace=RACING), carried)
-        self.problem, self.finalists = real, []
+        self.problem, self.finalists, self.eliminated = real, [], []
         self._race([Recipe(labels, dim) for labels in (guesses * 4)[:4]], [6, 4, 2], carried)
 
     def _race(
@@ -167,7 +172,9 @@ class Search:
         self.failures += len(pool) - len(alive)
         champions = {chain.latent_dim: chain for chain in reversed(alive)}.values()
         hopeful = [c for c in champions if score(c) > score(alive[0]) - HOPELESS * c.rows]
-        return [c for rank, c in enumerate(alive) if rank < count or any(c is x for x in hopeful)]
+        leaders = [c for rank, c in enumerate(alive) if rank < count or c in hopeful]
+        self.eliminated += [chain for chain in alive if chain not in leaders]
+        return leaders
 
     def _warps(self) -> list[Chain]:
         return [chain for chain in self.finalists if chain.latent_dim is not None]
