@@ -15,7 +15,7 @@ def r_hat(values: np.ndarray) -> float:
     """The larger of the bulk and tail split R-hat of (chains, draws) values; NaN for too few."""
     if len(values) < 2 or values.shape[1] < MIN_DRAWS:
         return np.nan
-    halves = _split(values)
+    halves = split(values)
     variances = (_variances(_normalised(x)) for x in (halves, np.abs(halves - np.median(halves))))
     # Chains that each hold a different constant divide by a variance of zero.
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -26,7 +26,7 @@ def bulk_ess(values: np.ndarray) -> float:
     """How many independent draws would locate (chains, draws) values as well; NaN for too few."""
     if values.shape[1] < MIN_DRAWS:
         return np.nan
-    scores = _normalised(_split(values))
+    scores = _normalised(split(values))
     if np.ptp(scores) == 0:
         return float(scores.size)
     draws, (within, pooled) = scores.shape[1], _variances(scores)
@@ -40,7 +40,8 @@ def bulk_ess(values: np.ndarray) -> float:
     return float(scores.size / np.maximum(time, 1 / np.log10(scores.size)))
 
 
-def _split(values: np.ndarray) -> np.ndarray:
+def split(values: np.ndarray) -> np.ndarray:
+    """Each half of each chain, as a chain of its own."""
     half = values.shape[1] // 2
     return np.vstack([values[:, :half], values[:, -half:]]).astype(float)
 

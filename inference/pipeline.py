@@ -64,7 +64,7 @@ class Account(NamedTuple):
     basis_size: int  # zero unless a finite basis is used
     failures: int  # starts that failed numerically
     lost_chains: int  # left out because they failed, or ended in a clearly worse mode
-    restarts: int  # of all the chains, after they disagreed on anything but the clusters
+    restarts: int  # how often a chain was started again from a better one
     cut_short: bool
     rival_clusters: int  # in a mode of like evidence that the chains never visited; else zero
     disputed_rows: int  # whose cluster differs between the chains, most of the time
@@ -126,7 +126,7 @@ def infer(
         size if uses_basis else 0,
         search.failures,
         plan.n_chains - len(runs),
-        fit.attempts - 1,
+        fit.restarts,
         fit.cut_short,
         rival_clusters(search, clusters.reshape(-1, winner.rows), fit.landscape),
         disputed_rows(clusters, summary),
@@ -143,7 +143,7 @@ class _Fit:
     rng: np.random.Generator
     landscape: Landscape | None
     cut_short: bool
-    attempts: int = 1
+    restarts: int = 0
 
     def has_time(self, share: float) -> bool:
         late = self.workers.spent() > share
@@ -195,6 +195,7 @@ class _Fit:
             lost = [chain.evidence < best.evidence - tolerance for chain in chains]
             if last_try or not any(lost) or not self.has_time(0.65):
                 break
+            self.restarts += sum(lost)
             chains = [
                 restarts.scatter(best, c.rng) if bad else c
                 for c, bad in zip(chains, lost, strict=True)
@@ -216,7 +217,8 @@ class _Fit:
             runs, is_apart = self.draw(recorder, chains, self.plan.n_draws or budget, until)
             if not is_apart:
                 return runs
-            budget, self.attempts = budget - len(runs[0].states), self.attempts + 1
+            budget -= len(runs[0].states)
+            self.restarts += self.plan.n_chains
             judged = self.windows([run.chain for run in runs], 2, until, size)
             chains = self.warm_chains(max(judged, key=score), size)
 

@@ -1,21 +1,43 @@
 """Rival modes: which go on in the race, and what they do to the verdict."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from tests.fits import quietly
+from wmm.inference import pipeline
 from wmm.inference.search import contenders
 
 
-def test_two_equally_good_answers_fail_the_verdict():
+@pytest.mark.parametrize("seed", range(6))
+def test_two_equally_good_answers_fail_the_verdict(seed):
     # Four blobs on a square, exactly symmetric, and room for two clusters: rows or columns.
     blob = np.random.default_rng(0).normal(size=(16, 2))
     corner = np.vstack([blob, blob[:, ::-1]]) + 8
     table = np.vstack([corner * signs for signs in ([1, 1], [1, -1], [-1, 1], [-1, -1])])
-    model = quietly(table, warp="none", max_clusters=2)
+    model = quietly(table, warp="none", max_clusters=2, random_state=seed)
     assert not model.diagnostics_.ok
     assert "compare a few seeds" in model.diagnostics_.verdict
+
+
+@pytest.mark.parametrize(("bad_rounds", "words"), [(1, "again 1 time"), (2, "1 of the 3 chains")])
+def test_a_chain_in_a_worse_mode_is_restarted_then_dropped_and_reported(
+    bad_rounds, words, monkeypatch
+):
+    windows, rounds = pipeline._Fit.windows, iter(range(bad_rounds))
+
+    def spoil_one(fit, chains, *given):
+        first, *others = windows(fit, chains, *given)
+        if len(chains) == 3 and next(rounds, None) is not None:
+            first = replace(first, evidence=first.evidence - 1000)
+        return [first, *others]
+
+    monkeypatch.setattr(pipeline._Fit, "windows", spoil_one)
+    table = np.random.default_rng(0).normal(size=(128, 2))
+    model = quietly(table, warp="none", search=False, n_chains=3, n_warmup=50, n_draws=6)
+    assert words in model.diagnostics_.verdict
 
 
 def test_a_cut_that_lost_clearly_does_not_race_again_at_the_real_noise():
