@@ -204,6 +204,27 @@ def program_draws(count, *sizes, **options):
     return compiled(draw)(0)
 
 
+def margin(standard_error, checks=1):
+    """How far any of `checks` Monte Carlo estimates may err, but for `FALSE_ALARM` of seeds."""
+    return stats.norm.isf(FALSE_ALARM / (2 * checks)) * standard_error
+
+
+def share_margin(share, draws, checks=1):
+    """`margin` for the share of independent draws that have some property."""
+    return margin(np.sqrt(share * (1 - share) / draws), checks)
+
+
+def assert_labels_are_drawn_with_their_rows(model, rows, labels):
+    """A drawn row has its likeliest cluster as often as its probabilities say, or a new one."""
+    chances = model.predict_proba(rows[labels >= 0])
+    misses = (chances.argmax(1) != labels[labels >= 0]).sum()
+    # Misses are rare and independent, so their count is about Poisson.
+    assert misses <= stats.poisson.isf(FALSE_ALARM, max((1 - chances.max(1)).sum(), 0.1))
+    # A Dirichlet process opens a cluster for about one new row in as many as it has seen.
+    opened = stats.binom.isf(FALSE_ALARM, len(rows), 1 / len(model.labels_))
+    assert (labels < 0).sum() <= opened
+
+
 def mean_p_value(values, expected=0.0):
     """Are these the means of the columns of independent draws? Bonferroni's bound over them."""
     errors = (values - expected).reshape(len(values), -1)

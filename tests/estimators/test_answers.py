@@ -3,11 +3,12 @@
 import arviz
 import numpy as np
 import pytest
-from scipy.stats import chi2
+from scipy.stats import chi2, sem
 from sklearn.metrics import adjusted_rand_score
 
 import wmm
 from tests.fits import curves, quietly
+from tests.support import FALSE_ALARM, assert_labels_are_drawn_with_their_rows, margin
 
 pytestmark = pytest.mark.xdist_group("curves")
 
@@ -34,13 +35,13 @@ def test_the_density_integrates_to_one_and_matches_a_histogram_of_samples():
     seen = np.histogram2d(*model.sample(count)[0].T, bins=edges[:, :: cells // bins])[0]
     expected = count * mass.reshape(bins, -1, bins, cells // bins).sum((1, 3))
     full = expected > 5
-    assert chi2.sf(((seen - expected) ** 2 / expected)[full].sum(), full.sum()) > 1e-3
+    assert chi2.sf(((seen - expected) ** 2 / expected)[full].sum(), full.sum()) > FALSE_ALARM
 
 
 def test_samples_come_with_their_clusters():
     model = curves()[2]
     rows, labels = model.sample(300)
-    assert (model.predict(rows) == labels).mean() > 0.97
+    assert_labels_are_drawn_with_their_rows(model, rows, labels)
     assert not np.array_equal(rows, model.sample(300, random_state=1)[0])
 
 
@@ -87,11 +88,16 @@ def test_coclustering_follows_the_true_classes():
 def test_evaluations_are_summarised_by_arviz():
     _, truth, model = curves()
     held_out = model.sample(50)[0]
-    table = arviz.summary(wmm.evaluate(model, truth=truth, held_out=held_out), kind="stats")
-    means = table["mean"].astype(float)
+    scores = wmm.evaluate(model, truth=truth, held_out=held_out)
+    means = arviz.summary(scores, kind="stats", round_to="none")["mean"].astype(float)
     assert 0.95 < means["adjusted_rand_index"] <= means["rand_index"]
-    assert model.score(held_out) - 0.3 < means["held_out_log_density"] < model.score(held_out)
-    assert wmm.evaluate(model, truth=truth).sizes["draw"] >= 150
+    losses = model.score_samples(held_out) - model.score_draws(held_out).mean(1)
+    assert 0 < losses.mean() < 0.3 + margin(sem(losses))
+    expected = model.score(held_out) - losses.mean()
+    assert means["held_out_log_density"] == pytest.approx(expected, abs=1e-6)
+    # How many draws a good verdict takes is a matter of chance, but each of them is scored.
+    sizes = wmm.evaluate(model, truth=truth).sizes
+    assert (sizes["chain"], sizes["draw"]) == model.fitted_.posterior.trace.lp.shape
 
 
 def test_a_curve_and_a_sheet_have_their_own_dimensions():

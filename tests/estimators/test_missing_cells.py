@@ -5,10 +5,13 @@ import functools
 import numpy as np
 import pytest
 from scipy.special import logsumexp
+from scipy.stats import kstwo
 from sklearn.metrics import adjusted_rand_score
 
 import wmm
 from tests.fits import curves, quietly
+from tests.support import FALSE_ALARM, assert_labels_are_drawn_with_their_rows, margin, share_margin
+from wmm.estimators.density import COMPLETIONS
 
 pytestmark = pytest.mark.xdist_group("curves")
 
@@ -46,9 +49,10 @@ def test_a_missing_cell_is_integrated_out_and_imputed_from_its_conditional(kind)
         weights = np.exp(masses - logsumexp(masses))
         mean, filled = weights @ values, model.impute(holed, coverage=0.8)
         spread = np.sqrt(weights @ (values - mean) ** 2)
-        assert filled.values[0, 1] == pytest.approx(mean, abs=0.15 * spread)
+        error = spread / np.sqrt(COMPLETIONS)
+        assert filled.values[0, 1] == pytest.approx(mean, abs=margin(error, checks=3))
         levels = np.interp([filled.lower[0, 1], filled.upper[0, 1]], values, weights.cumsum())
-        np.testing.assert_allclose(levels, [0.1, 0.9], atol=0.05)
+        np.testing.assert_allclose(levels, [0.1, 0.9], atol=share_margin(0.1, COMPLETIONS, 6))
         assert filled.lower[0, 0] == filled.values[0, 0] == filled.upper[0, 0] == row[0]
 
 
@@ -88,8 +92,10 @@ def test_samples_given_a_column_follow_the_conditional_density():
     rows, labels = model.sample(800, given={0: table[5, 0]})
     values, masses = line_through(table, model, table[5], 1)
     below = np.searchsorted(np.sort(rows[:, 1]), values) / len(rows)
-    assert np.abs(below - np.exp(masses - logsumexp(masses)).cumsum()).max() < 0.07
-    assert (rows[:, 0] == table[5, 0]).all() and (model.predict(rows) == labels).mean() > 0.97
+    distance = np.abs(below - np.exp(masses - logsumexp(masses)).cumsum()).max()
+    assert distance < kstwo.isf(FALSE_ALARM, len(rows))
+    assert (rows[:, 0] == table[5, 0]).all()
+    assert_labels_are_drawn_with_their_rows(model, rows, labels)
 
 
 def test_a_copy_is_found_though_no_row_is_whole_and_cannot_be_given_another_value():
