@@ -12,7 +12,8 @@ FEWEST_ROWS = 3
 MOST_CELLS = 200_000_000
 MOST_COLUMNS = 10_000
 MOST_LATENT_DIM = 32
-BYTES_A_CELL = 48  # a fit holds about six float64 copies of the table at its peak
+# What `wmm fit` takes at its peak, with the text that it read and the results that it writes.
+BYTES_A_CELL, BYTES_A_ROW = 100, 400
 
 
 def check_size(rows: int, columns: int) -> None:
@@ -29,7 +30,7 @@ def check_size(rows: int, columns: int) -> None:
         raise ValueError(
             f"The table has {rows * columns:,} cells and the limit is {MOST_CELLS:,}: {remedy}"
         )
-    needed, free = rows * columns * BYTES_A_CELL, available_bytes()
+    needed, free = rows * (columns * BYTES_A_CELL + BYTES_A_ROW), available_bytes()
     if needed > free:
         raise ValueError(
             f"The fit needs about {needed / 2**30:.1f} GiB of memory and {free / 2**30:.1f} GiB "
