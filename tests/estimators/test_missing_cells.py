@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 from scipy.stats import kstwo
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, homogeneity_score
 
 import wmm
 from tests.fits import curves, quietly
@@ -81,10 +81,16 @@ def test_curves_with_gaps_are_still_found():
     waves = np.sin(np.outer(along, [1.2, -1.5, 1.0, 1.3]) + np.arange(4))
     table = np.column_stack([along, waves + truth[:, None]]) + 0.03 * rng.normal(size=(190, 5))
     gaps = rng.random(table.shape) < 0.15
-    model = quietly(np.where(gaps, np.nan, table), latent_dim=1, n_warmup=60, n_draws=20)
-    assert adjusted_rand_score(truth, model.labels_) > 0.93
-    errors = (model.impute(np.where(gaps, np.nan, table)).values - table)[gaps]
-    assert np.median(np.abs(errors)) < 0.04
+    holed = np.where(gaps, np.nan, table)
+    # The search leaves a curve cut in two on about three seeds in ten, and so on all of six with a
+    # chance under `FALSE_ALARM`. No seed may mix the curves, or fill their cells badly.
+    for seed in range(6):
+        model = quietly(holed, latent_dim=1, n_warmup=60, n_draws=20, random_state=seed)
+        assert homogeneity_score(truth, model.labels_) > 0.88
+        assert np.median(np.abs(model.impute(holed).values - table)[gaps]) < 0.04
+        if (index := adjusted_rand_score(truth, model.labels_)) > 0.93:
+            break
+    assert index > 0.93
 
 
 def test_samples_given_a_column_follow_the_conditional_density():

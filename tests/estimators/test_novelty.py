@@ -8,6 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import wmm
 from tests.fits import quietly
+from tests.support import share_margin
 from wmm.inference.tails import Tail
 
 pytestmark = [
@@ -77,12 +78,17 @@ def test_the_p_value_of_a_row_with_a_gap_does_not_depend_on_that_columns_units()
 
 
 def test_gaps_and_wild_rows_in_training_leave_the_false_alarm_rate_alone():
-    rng = np.random.default_rng(0)
-    table, fresh = np.split(rng.normal(size=(24_000, 6)) @ MIXING, [4000])
-    table[rng.random(table.shape) < 0.4], table[:5, 0] = np.nan, -1000
-    found = wmm.NoveltyDetector(wmm.PPCA(5, random_state=0)).fit(table)
-    assert 0.006 < (found.predict(fresh) == -1).mean() < 0.015
-    assert found.extreme_threshold(1000) > found.offset_ - 30
+    rng, rates, tables = np.random.default_rng(0), [], 4
+    for _ in range(tables):
+        table, fresh = np.split(rng.normal(size=(24_000, 6)) @ MIXING, [4000])
+        table[rng.random(table.shape) < 0.4], table[:5, 0] = np.nan, -999
+        found = wmm.NoveltyDetector(wmm.PPCA(5, random_state=0)).fit(table)
+        rates.append((found.predict(fresh) == -1).mean())
+        assert found.extreme_threshold(1000) > found.offset_ - 30
+    # The rate has the errors of both the rows that set the threshold and those that meet it.
+    counts = len(found.model_.training_.shown_table), len(fresh)
+    tolerance = np.hypot(*(share_margin(0.01, tables * count) for count in counts))
+    assert np.mean(rates) == pytest.approx(0.01, abs=tolerance)
 
 
 def test_a_detector_keeps_the_fit_that_it_was_calibrated_on():

@@ -24,6 +24,7 @@ from tests.maps.cases import (
     fitted,
     holed,
 )
+from wmm.estimators import preparation
 from wmm.inference import gplvm_answers, gplvm_fit, variational
 from wmm.inference.constraints import neighbours_of
 from wmm.inference.layout import principal_components
@@ -164,10 +165,13 @@ def test_a_stiffer_back_constraint_pulls_neighbours_less_far_apart():
 
 
 @pytest.mark.parametrize("name", ["ppca", "gplvm", "bayesian"])
-def test_units_move_the_density_by_their_jacobian(name):
-    model = fit(name, TABLE * [1e6, 1e-6, 1e3, 1, 1] + [0, 0, 0, 0, 1e9])
-    expected = fitted(name).log_density_.mean() - np.log(1e3)
-    assert model.log_density_.mean() == pytest.approx(expected, abs=0.1)
+def test_units_move_the_density_by_their_jacobian(name, monkeypatch):
+    # Other values are shuffled otherwise, and a long climb could end at another optimum by chance.
+    monkeypatch.setattr(preparation, "row_hashes", lambda table: np.arange(len(table)))
+    brief = {} if name == "ppca" else {"init": "pca", "max_iter": 20}
+    model = fit(name, TABLE * [1e6, 1e-6, 1e3, 1, 1] + [0, 0, 0, 0, 1e9], **brief)
+    expected = fit(name, **brief).log_density_.mean() - np.log(1e3)
+    assert model.log_density_.mean() == pytest.approx(expected, abs=0.01)
 
 
 def test_a_perceptron_puts_the_rows_where_the_warp_explains_them():
