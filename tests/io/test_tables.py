@@ -265,3 +265,9 @@ def test_options_that_a_format_cannot_honour_are_refused(save, tmp_path):
     pd.DataFrame({"x": [1.5]}).to_parquet(tmp_path / "table.parquet")
     with pytest.raises(ValueError, match="always names its columns"):
         read_table(tmp_path / "table.parquet", header=False)
+
+
+def test_a_table_is_refused_before_it_fills_the_memory(save, monkeypatch):
+    monkeypatch.setattr("wmm.io.tables.available_bytes", lambda: 300)
+    with pytest.raises(ValueError, match="8 cells and the free memory holds about 6"):
+        read_table(save(CLEAN))
