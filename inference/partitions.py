@@ -34,8 +34,11 @@ def by_size(labels: np.ndarray) -> np.ndarray:
 
 
 def least_size(rows: int) -> int:
-    """The fewest rows that count as a cluster, and not as strays."""
-    return min(max(3, round(0.01 * rows)), 10, rows // 2)
+    """The fewest rows that count as a cluster, and not as outliers.
+
+    A longer table has larger clumps of outliers by chance.
+    """
+    return min(max(3, int(np.log2(rows)) - 4), 10, rows // 2)
 
 
 def count_clusters(labels: np.ndarray) -> int:

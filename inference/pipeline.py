@@ -31,7 +31,7 @@ from wmm.inference.valleys import MOST_ROWS, Landscape
 from wmm.inference.workers import Workers
 from wmm.models.joint import State, Target
 
-Method = Literal["auto", "exact", "basis", "variational"]
+Method = Literal["auto", "quick", "exact", "basis", "variational"]
 
 MOST_MCMC_ROWS = 8192  # above this, "auto" is variational
 FIRST_CHECK = 100  # draws a chain, after which a good verdict ends sampling

@@ -14,6 +14,8 @@ from wmm.inference.pipeline import Account
 from wmm.inference.recording import Trace
 
 MOST_RHAT = 1.05
+PLAUSIBLE = 0.9  # of the belief
+CLEAR = 0.9
 FAR_APART = 1.12
 OPTIMISM = 3.0  # how much faster than the draws a poor estimate of their effective number may grow
 FEWEST_EFFECTIVE_DRAWS = 100
@@ -61,6 +63,11 @@ class Diagnostics:
         Whether a time limit or Ctrl-C ended the fit early.
     fixed
         The parameters that the chains held at one value, whose uncertainty is not covered.
+    clear
+        Whether the clusters hold under resampling: their number has most of the belief, and the
+        other believed levels differ from them in few pairs of rows.
+    plausible
+        The fewest numbers of clusters that hold 90% of the belief.
     """
 
     ok: bool
@@ -73,9 +80,37 @@ class Diagnostics:
     failures: int
     cut_short: bool
     fixed: tuple[str, ...] = ()
+    clear: bool = False
+    plausible: tuple[int, ...] = ()
 
     def __str__(self) -> str:
         return self.verdict
+
+
+WITHOUT_CHAINS = Diagnostics(
+    ok=True,
+    verdict="The quick method runs no chains, so there is no R-hat to judge.",
+    r_hat=np.nan,
+    ess=np.nan,
+    constant=(),
+    divergences=np.nan,
+    acceptance_rates={},
+    failures=0,
+    cut_short=False,
+)
+
+
+def clarity(belief: pd.Series, n_clusters: int, agreement: float | None) -> dict[str, Any]:
+    """``clear`` and ``plausible``, from the belief in each number of clusters.
+
+    `agreement` is `Tree.agreement`. Without a tree, any other number counts as no agreement.
+    """
+    ranked, own = belief.sort_values(ascending=False, kind="stable"), belief.get(n_clusters, 0.0)
+    plausible = ranked.index[: np.searchsorted(ranked.cumsum(), PLAUSIBLE) + 1]
+    return {
+        "clear": bool(own > 0.5 and (own if agreement is None else agreement) >= CLEAR),
+        "plausible": tuple(sorted(plausible.tolist())),
+    }
 
 
 def diagnose(trace: Trace, account: Account) -> Diagnostics:

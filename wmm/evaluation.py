@@ -33,7 +33,7 @@ def evaluate(
     check_is_fitted(model)
     if truth is None and held_out is None:
         raise ValueError("There is nothing to evaluate: give truth, held_out or both.")
-    posterior, rows, scores = model.fitted_.posterior, model.fitted_.drawn_rows, {}
+    posterior, rows, scores = model._posterior(), model.fitted_.drawn_rows, {}
     clusters = posterior.clusters
     if held_out is not None:
         densities = model.score_draws(held_out).mean(0)

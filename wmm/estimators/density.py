@@ -1,7 +1,7 @@
 """What all estimators with a normalised density share: scores, samples and filling in gaps."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple, Self
@@ -79,7 +79,7 @@ class Density(Estimator):
     def inverse_transform(self, Z: ArrayLike) -> np.ndarray:
         """The expected row at each of the (n, latent) points: (n, columns).
 
-        In a column with a widened spike of ties, it is the median.
+        In a column on a log scale, or with a widened spike of ties, it is the median.
         """
         points = self._latent_points(Z)
         return self.training_.scaling.undo(self._model.unlocate(points))
@@ -132,10 +132,14 @@ class Density(Estimator):
         """The positions of rows that have gaps, in any batches, and the summary of their draws."""
         units = self.training_.scaling
         if len(wanting := np.flatnonzero(np.isnan(table).any(1))):
-            task = partial(_impute, self._model, units, coverage)
+            task = partial(_impute, self._model, units, self._summary(coverage))
             with working() as workers:
                 found = in_chunks(task, units, table[wanting], workers, completed_together(table))
             yield wanting, found
+
+    def _summary(self, coverage: float) -> Callable[[np.ndarray], Imputation]:
+        """What sums up (rows, draws, columns) completions."""
+        return partial(Imputation.of, coverage=coverage)
 
     def _answer(self, X: ArrayLike) -> Answer:
         return self._answer_table(self._validated(X))
@@ -176,6 +180,8 @@ def completed_together(table: np.ndarray) -> int:
     return max(1, COMPLETED_CELLS // table.shape[1])
 
 
-def _impute(model: Generative, units: Scaling, coverage: float, rows: np.ndarray) -> Imputation:
+def _impute(
+    model: Generative, units: Scaling, summary: Callable[[np.ndarray], Imputation], rows: np.ndarray
+) -> Imputation:
     drawn = model.complete(rows, COMPLETIONS, np.random.default_rng(0))
-    return Imputation.of(units.undo(drawn), coverage)
+    return summary(units.undo(drawn))

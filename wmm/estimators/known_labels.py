@@ -11,7 +11,6 @@ from wmm.inference.search import SEARCH_ROWS
 
 MOST_CLASSES = 64
 MOST_LEADING = SEARCH_ROWS - SAMPLE  # labelled rows that are brought to the search
-LEAST_SUPPORT = 0.5  # labelled rows that a cluster must be expected to hold to take their class
 
 
 class Known(NamedTuple):
@@ -34,12 +33,11 @@ class Known(NamedTuple):
         """The names of `codes`, among which −1 is the new class."""
         return pd.Series([*self.names, self.new_name()]).to_numpy()[codes]
 
-    def with_clusters(self, probabilities: np.ndarray) -> "Known":
-        """Give each cluster a class by the vote of the labelled rows, if any is likely in it."""
-        votes = np.zeros((len(self.names), probabilities.shape[1]))
-        np.add.at(votes, self.codes[self.codes >= 0], probabilities[self.codes >= 0])
-        found = np.where(votes.sum(0) >= LEAST_SUPPORT, votes.argmax(0), -1)
-        return self._replace(of_clusters=found)
+    def with_clusters(self, labels: np.ndarray, count: int) -> "Known":
+        """Give each of `count` clusters the commonest class among its labelled rows, if any."""
+        votes, is_known = np.zeros((len(self.names), count)), self.codes >= 0
+        np.add.at(votes, (self.codes[is_known], labels[is_known]), 1)
+        return self._replace(of_clusters=np.where(votes.any(0), votes.argmax(0), -1))
 
     def classify(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From (rows, clusters) probabilities, each row's likeliest code and its probability."""

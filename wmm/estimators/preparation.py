@@ -9,7 +9,6 @@ from sklearn.neighbors import NearestNeighbors
 
 from wmm.estimators.checks import FEWEST_ROWS
 from wmm.estimators.scaling import SURVEY_ROWS, Scaling, fit_scaling, rounding_variance
-from wmm.estimators.spikes import find_spikes
 from wmm.inference.partitions import least_size
 from wmm.inference.search import SEARCH_ROWS
 from wmm.io.columns import is_calendar
@@ -17,7 +16,6 @@ from wmm.io.columns import is_calendar
 SAMPLE = SEARCH_ROWS * 7 // 8  # of the searched rows, those that are left to chance
 FENCE = 3.0  # how many times the other rows' range a wild one lies beyond them
 _WILD_NOTE = "{} row(s) lie very far from all others and were not fitted."
-_SPIKE_NOTE = "Many rows tie at one end of column(s) {}; the tie alone makes no cluster."
 
 
 class Prepared(NamedTuple):
@@ -36,18 +34,6 @@ class Prepared(NamedTuple):
         front = np.concatenate([rows, np.setdiff1d(np.arange(len(self.table)), rows)])
         places = np.where(self.places >= 0, np.argsort(front)[self.places], -1)
         return self._replace(table=self.table[front], order=self.order[front], places=places)
-
-    def with_spikes_widened(self, names: list[str]) -> "Prepared":
-        """The same table, in which no common floor or ceiling of a column can cut a cluster."""
-        if (spikes := find_spikes(self.table[:SURVEY_ROWS], self.rounding)) is None:
-            return self
-        listed = ", ".join(names[at] for at in self.scaling.kept[spikes.columns])
-        return self._replace(
-            notes=[*self.notes, _SPIKE_NOTE.format(listed)],
-            table=spikes.widen(self.table),
-            rounding=spikes.rounding(self.rounding),
-            scaling=self.scaling._replace(spikes=spikes),
-        )
 
 
 def prepare(

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from wmm.estimators.gtm.coding import Coding
+
 MOST_ROWS = 5  # that are listed as typical, or as doubtful
 MOST_COLUMNS = 3  # that are said to set a cluster apart
 LEAST_CONTRAST = 0.8
@@ -37,6 +39,24 @@ class Profiles(NamedTuple):
     columns: pd.DataFrame
 
 
+def with_flags(table: np.ndarray, coding: Coding | None) -> np.ndarray:
+    """`table` without its categories' codes, which have no mean, and with a flag for each level."""
+    if coding is None:
+        return table
+    flags = [
+        np.where(np.isnan(column), np.nan, column == code)
+        for column, labels in zip(table.T, coding.labels, strict=True)
+        for code in range(len(labels or ()))
+    ]
+    return np.column_stack([np.where(list(map(bool, coding.labels)), np.nan, table), *flags])
+
+
+def flag_names(names: list[str], coding: Coding | None) -> list[str]:
+    """The names of the columns of `with_flags`."""
+    labelled = zip(names, coding.labels if coding else (), strict=False)
+    return names + [f"{name}={label}" for name, labels in labelled for label in labels or ()]
+
+
 def measure(table: np.ndarray, labels: np.ndarray, clusters: int) -> Moments:
     """The moments of the (rows, columns) table, without the rows whose label is −1."""
     groups = pd.DataFrame(table, copy=False).groupby(
@@ -62,17 +82,13 @@ def describe(
     for label, contrast in enumerate(differences):
         rows = np.flatnonzero(labels == label)
         sure, unsure = rows[certainty[rows] >= DOUBTFUL], rows[certainty[rows] < DOUBTFUL]
-        telling = np.argsort(-np.abs(contrast))[:MOST_COLUMNS]
         clusters.append(
             {
                 "rows": len(rows),
                 "share": len(rows) / len(labels),
                 "dimension": dimensions[label],
-                "certainty": certainty[rows].mean(),
-                "set_apart_by": [
-                    f"{'high' if contrast[at] > 0 else 'low'} {names[at]}"
-                    for at in telling[np.abs(contrast[telling]) >= LEAST_CONTRAST]
-                ],
+                "certainty": certainty[rows].sum() / max(len(rows), 1),
+                "set_apart_by": set_apart_by(contrast, names),
                 "typical_rows": sure[np.argsort(-log_density[sure])[:MOST_ROWS]].tolist(),
                 "doubtful_rows": unsure[np.argsort(certainty[unsure])[:MOST_ROWS]].tolist(),
             }
@@ -81,6 +97,15 @@ def describe(
         pd.DataFrame(clusters).rename_axis("cluster"),
         pd.DataFrame({name: part.ravel() for name, part in cells.items()}, index),
     )
+
+
+def set_apart_by(contrast: np.ndarray, names: list[str]) -> list[str]:
+    """The columns of greatest contrast, as words such as "high mass"."""
+    telling = np.argsort(-np.abs(contrast))[:MOST_COLUMNS]
+    return [
+        f"{'high' if contrast[at] > 0 else 'low'} {names[at]}"
+        for at in telling[np.abs(contrast[telling]) >= LEAST_CONTRAST]
+    ]
 
 
 def contrasts(moments: Moments) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
+from wmm.estimators.skews import Skews
 from wmm.estimators.spikes import Spikes
 
 FARTHEST = 1e6
@@ -24,6 +25,7 @@ class Scaling(NamedTuple):
     bound: float  # on |y|, beyond which squares would swamp the arithmetic
     spikes: Spikes | None = None  # then the model sees y with these widened
     missing_codes: np.ndarray | None = None  # (codes, columns): already NaN in rows that come here
+    skews: Skews | None = None  # these columns of y go on a log scale, before any spike widens
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
         """The user's rows as the model sees them. A copy fills a gap in its original."""
@@ -33,11 +35,13 @@ class Scaling(NamedTuple):
             known = (rows[gaps, copy] - self.shift[copy]) / self.scale[copy]
             standard[gaps, self.source[copy]] = known
         standard.clip(-self.bound, self.bound, out=standard)
+        standard = standard if self.skews is None else self.skews.forward(standard)
         return standard if self.spikes is None else self.spikes.widen(standard)
 
     def undo(self, rows: np.ndarray) -> np.ndarray:
         """The model's rows in the user's units, with the redundant columns put back."""
         rows = rows if self.spikes is None else self.spikes.narrow(rows)
+        rows = rows if self.skews is None else self.skews.inverse(rows)
         return rows[..., self.source] * self.scale + self.shift
 
     def breaches(self, rows: np.ndarray) -> np.ndarray:
@@ -48,8 +52,12 @@ class Scaling(NamedTuple):
 
     def log_jacobian(self, standard: np.ndarray) -> np.ndarray:
         """What to add to the model's log density of each row to get one in the user's units."""
-        linear = -(~np.isnan(standard) @ np.log(self.scale[self.kept]))
-        return linear if self.spikes is None else linear + self.spikes.log_slope(standard)
+        total = -(~np.isnan(standard) @ np.log(np.abs(self.scale[self.kept])))
+        if self.spikes is not None:
+            total, standard = total + self.spikes.log_slope(standard), self.spikes.narrow(standard)
+        return (
+            total if self.skews is None else total + np.nansum(self.skews.log_slopes(standard), 1)
+        )
 
 
 def fit_scaling(

@@ -8,13 +8,14 @@ here, and a default in its class for the files that lack it.
 from collections.abc import Mapping
 from typing import Any
 
-from wmm.estimators import warped_mixture
+from wmm.estimators import mixture_fit
 from wmm.estimators.gtm import hierarchical, plain, temporal
 from wmm.estimators.gtm.base import Core
 from wmm.estimators.gtm.coding import Coding
 from wmm.estimators.known_labels import Known
 from wmm.estimators.profiles import Moments
 from wmm.estimators.scaling import Scaling
+from wmm.estimators.skews import Skews
 from wmm.estimators.spikes import Spikes
 from wmm.estimators.training import Training
 from wmm.inference import constraints, gplvm_fit, pipeline
@@ -26,6 +27,14 @@ from wmm.inference.linear_fit import LinearFit
 from wmm.inference.neuroscale import StressFit
 from wmm.inference.predictors import Anchors, Frozen, Predictor, StudentMixture, Warped
 from wmm.inference.recording import Trace
+from wmm.inference.tree.answers import Level
+from wmm.inference.tree.bagging import Bag
+from wmm.inference.tree.encoding import Columns, Encoding
+from wmm.inference.tree.factors import FactorMixture
+from wmm.inference.tree.gaussians import Gaussians
+from wmm.inference.tree.levels import Tree
+from wmm.inference.tree.memberships import Memberships
+from wmm.inference.tree.stage import QuickModel
 from wmm.io.records import Part, Record, Value
 from wmm.models.gtm.blocks import Blocks
 from wmm.models.gtm.discrete import Categorical, Poisson
@@ -51,6 +60,14 @@ SPIKES = Record(
     centre=Value("mean"),
     spread=Value("sd"),
 )
+SKEWS = Record(
+    Skews,
+    columns=Value("columns"),
+    origin=Value("origin"),
+    width=Value("width"),
+    centre=Value("mean"),
+    spread=Value("sd"),
+)
 SCALING = Record(
     Scaling,
     kept=Value("fitted_columns", "fitted_column"),
@@ -60,6 +77,7 @@ SCALING = Record(
     bound=Value("clip"),
     spikes=Part("spikes", SPIKES, along="spike"),
     missing_codes=Value("missing_codes", "code column"),
+    skews=Part("log_scales", SKEWS, along="skewed_column"),
 )
 TRAINING = Record(
     Training,
@@ -128,6 +146,67 @@ PREDICTIVE = Record(
     strays=Value("is_outlier", "predictive_draw component"),
 )
 
+COLUMNS = Record(
+    Coding, kinds=Value("likelihoods"), labels=Value("categories"), levels=Value("levels")
+)
+
+# The cluster tree, and the unwarped mixtures under it.
+
+CATEGORIES = Record(Columns, n_levels=Value("n_levels", "fitted_column"))
+
+
+def _bag(component: str) -> Record:
+    """Mixtures of Gaussians in a subspace, with one member for each fold of the rows."""
+    gaussians = Record(
+        Gaussians,
+        weights=Value("weights"),
+        means=Value("means", "factor"),
+        covariances=Value("covariances", "factor factor_2"),
+    )
+    member = Record(
+        FactorMixture,
+        centre=Value("mean", "numeric_column"),
+        loadings=Value("loadings", "numeric_column factor"),
+        noise=Value("noise_variance", "numeric_column"),
+        gaussians=Part("", gaussians, along=component),
+        log_shares=Value("level_log_probabilities", f"{component} level"),
+    )
+    return Record(Bag, stacked=Part("", member, along="member"), columns=Part("", CATEGORIES))
+
+
+ENCODING = Record(
+    Encoding,
+    columns=Part("", CATEGORIES),
+    centre=Value("mean", "encoded_column"),
+    axes=Value("axes", "encoded_column encoded_axis"),
+)
+QUICK_MODEL = Record(
+    QuickModel,
+    encoding=Part("encoding", ENCODING),
+    density=Part("density", _bag("density_component")),
+    classifier=Part("classifier", _bag("classifier_component")),
+    owners=Value("component_leaves", "leaf_component"),
+)
+CLUSTER_TREE = Record(
+    Tree,
+    merges=Value("merges", "merge side"),
+    log_odds=Value("log_odds", "merge"),
+    sizes=Value("leaf_sizes", "leaf"),
+    log_growth=Value("inverse_dimension", "leaf"),
+)
+LEVEL = Record(
+    Level,
+    tree=Part("", CLUSTER_TREE),
+    quick=Part("", QUICK_MODEL),
+    clusters=Value("leaf_clusters", "leaf"),
+)
+MEMBERSHIPS = Record(
+    Memberships,
+    leaves=Value("leaves", "kept_leaf"),
+    weights=Value("weights", "kept_leaf"),
+    outlier=Value("outlier_probability"),
+)
+
 # The warped mixture.
 
 TRACE = Record(
@@ -170,13 +249,16 @@ KNOWN_LABELS = Record(
     of_clusters=Value("cluster_classes", "cluster"),
 )
 WARPED_MIXTURE = Record(
-    warped_mixture.Fitted,
+    mixture_fit.Fitted,
     posterior=Part("posterior", POSTERIOR),
     drawn_rows=Value("partition_rows", "partition_row"),
     probabilities=Value("probabilities", "row cluster"),
     stray=Value("outlier_probability", "row"),
-    moments=Part("profiles", PROFILES, along="cluster column"),
+    moments=Part("profiles", PROFILES, along="cluster profiled_column"),
     known=Part("known_labels", KNOWN_LABELS),
+    level=Part("tree", LEVEL),
+    memberships=Part("memberships", MEMBERSHIPS, along="row"),
+    coding=Part("columns", COLUMNS),
 )
 
 # The GP-LVM family.
@@ -298,9 +380,6 @@ GRID = Record(
     nodes=Value("nodes", "node latent"),
     basis=Part("basis", BASIS),
     features=Value("design_matrix", "node basis"),
-)
-COLUMNS = Record(
-    Coding, kinds=Value("likelihoods"), labels=Value("categories"), levels=Value("levels")
 )
 EM = Record(
     History,

@@ -10,6 +10,17 @@ from wmm.inference.pipeline import Method, Plan
 from wmm.inference.search import LADDER, Options
 from wmm.models import Priors
 
+MAX_CLUSTERS = 256  # that may be asked for
+# The arguments that only a sampler can honour, with the values that ask for nothing.
+OF_SAMPLER = {
+    "latent_dim": "auto",
+    "priors": None,
+    "join": True,
+    "search": True,
+    "n_chains": 2,
+    "n_warmup": 200,
+    "n_draws": None,
+}
 MOST_ROWS = {"exact": 2_000, "basis": 50_000}
 # The unwarped model costs columns³.
 MOST_RACED_COLUMNS, MOST_UNWARPED_COLUMNS = 40, 128
@@ -22,6 +33,7 @@ def check_arguments(given: dict[str, Any]) -> None:
     check_count("latent_dim", given["latent_dim"], "auto")
     for name in "join", "search":
         check_choice(name, given[name], (True, False))
+    check_count("n_clusters", given["n_clusters"], None, most=MAX_CLUSTERS)
     for name in "max_clusters", "n_draws":
         check_count(name, given[name], None)
     for name in "n_chains", "n_warmup":
@@ -31,6 +43,16 @@ def check_arguments(given: dict[str, Any]) -> None:
     if given["warp"] == "none" and given["method"] == "basis":
         raise ValueError(
             "method='basis' is a way to compute the warp, so it cannot go with warp='none'."
+        )
+    if (given["n_clusters"] or 0) > (given["max_clusters"] or MAX_CLUSTERS):
+        raise ValueError("n_clusters cannot be above max_clusters.")
+    if given["n_clusters"] and not given["join"]:
+        raise ValueError("n_clusters picks a level of the tree, and join=False has no tree.")
+    asked = [name for name, default in OF_SAMPLER.items() if given[name] != default]
+    if given["method"] == "quick" and (asked := asked + ["warp"] * (given["warp"] == "gp")):
+        raise ValueError(
+            f"method='quick' has no warp and no chains, so it cannot honour {asked[0]}="
+            f"{given[asked[0]]!r}: use method='auto'."
         )
 
 

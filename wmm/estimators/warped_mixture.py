@@ -1,7 +1,8 @@
 """The infinite warped mixture model, as a scikit-learn estimator."""
 
-from dataclasses import asdict
-from typing import Any, Literal, NamedTuple, Self
+import copy
+from dataclasses import asdict, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -11,41 +12,41 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from wmm import diagnostics
+from wmm.estimators import checks, column_scales, mixture_fit, profiles, settings, splits
 from wmm.estimators import known_labels as labelling
-from wmm.estimators import profiles, settings
 from wmm.estimators.base import Seed
 from wmm.estimators.clustering import Clustering
 from wmm.estimators.geometry import GeometryMixin
+from wmm.estimators.gtm import coding
+from wmm.estimators.gtm.mixed import MixedDensity
 from wmm.estimators.known_labels import Known
 from wmm.estimators.missing_values import MissingValues
+from wmm.estimators.mixture_fit import OUTLIER, Fitted
 from wmm.estimators.preparation import Prepared
-from wmm.estimators.profiles import Moments, Profiles
-from wmm.estimators.training import Training, answer_rows, training_with_density
+from wmm.estimators.profiles import Profiles
+from wmm.estimators.training import Training
 from wmm.inference.answers import Answer
 from wmm.inference.compaction import compact
 from wmm.inference.ensemble import Ensemble
 from wmm.inference.partitions import coclustering
 from wmm.inference.pipeline import Method, Posterior, infer
+from wmm.inference.predictors import Predictor
 from wmm.inference.starts import Problem
+from wmm.inference.tree.answers import Level
+from wmm.inference.tree.gaussians import indicators, m_step, monomials
+from wmm.inference.tree.memberships import Memberships
+from wmm.inference.tree.stage import MAX_ROWS, cluster_tree, held_out_densities, quick_model
 from wmm.inference.workers import Workers
 from wmm.models import LogNormal, Priors
 
 MOST_COCLUSTERING_ROWS = 10_000
-STRAY = 0.5  # the probability of being in no cluster above which a row is marked
 
 
-class Fitted(NamedTuple):
-    """What a fit of the mixture learns."""
-
-    posterior: Posterior
-    drawn_rows: np.ndarray  # the training rows that the posterior's draws cover
-    probabilities: np.ndarray
-    stray: np.ndarray
-    moments: Moments
-    known: Known | None
+class NoTreeError(ValueError, AttributeError):
+    """A level was asked of a model without a tree. For `hasattr`, its attributes are absent."""
 
 
-class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
+class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
     """Clusters of any shape: a Dirichlet-process mixture, warped by a Gaussian process.
 
     Parameters
@@ -54,19 +55,22 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
         The dimension of the latent space, or "auto" to choose it by evidence.
     warp
         "gp", "none" for the infinite Gaussian mixture, or "auto" to choose by evidence.
+    n_clusters
+        The level of the cluster tree to answer at, or None for the likeliest.
     max_clusters
         A limit k on the components, whose weights are then Dirichlet(η/k, …, η/k).
     priors
         A `Priors`; `Priors.paper()` gives the paper's.
     scale
-        Whether to standardise the columns, and widen any spike of tied values at a column's end.
-        Densities are in the table's units either way.
+        Whether to choose the columns' scales: each standardised, skewed ones on a log scale, or
+        one scale for columns that share a unit. Densities are in the table's units either way.
     missing_values
         The numbers that stand for a missing cell, beside NaN, here and in new rows. "auto" takes a
         customary code, such as −999, that lies far outside its column. ``()`` takes none.
     method
         "exact" (MCMC with the exact GP), "basis" (MCMC with inducing points), "variational"
-        (minibatches), or "auto" to choose by size.
+        (minibatches), or "auto" to choose by size. "quick" takes seconds: it stops at the cluster
+        tree over unwarped mixtures, and has no chains.
     join
         Whether components with no valley between them count as one cluster.
     search
@@ -94,9 +98,11 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
     held_out_log_density_ : (rows,)
         The same, were each row left out of the fit.
     n_clusters_
-        The number of clusters in the summary partition.
+        The number of clusters at this level.
     n_clusters_distribution_
-        The posterior probability of each number of clusters, as a dictionary.
+        The belief in each number of clusters, as a dictionary.
+    linkage_, leaf_labels_
+        SciPy's linkage matrix over the tree's leaves, and each row's likeliest leaf.
     cluster_dims_ : (clusters,)
         Each cluster's own dimension: 1 for a curve, 2 for a sheet.
     embedding_ : (rows, latent)
@@ -110,7 +116,10 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
     cluster_classes_, transduction_
         Then also the class of each cluster, and of each training row.
     diagnostics_
-        A `Diagnostics`, whose ``ok`` and ``verdict`` say how far to trust the fit.
+        A `Diagnostics`, whose ``clear`` and ``plausible`` say how far to trust the clusters, and
+        ``ok`` and ``verdict`` the sampler.
+    categories_
+        For each column of words, those for which the codes 0, 1, … stand.
     missing_values_
         By column name, the numbers that are taken as missing.
     notes_
@@ -124,6 +133,7 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
         latent_dim: int | Literal["auto"] = "auto",
         *,
         warp: Literal["auto", "gp", "none"] = "auto",
+        n_clusters: int | None = None,
         max_clusters: int | None = None,
         priors: Priors | None = None,
         scale: bool = True,
@@ -140,6 +150,7 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
     ) -> None:
         self.latent_dim = latent_dim
         self.warp = warp
+        self.n_clusters = n_clusters
         self.max_clusters = max_clusters
         self.priors = priors
         self.scale = scale
@@ -178,50 +189,145 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
         rng: np.random.Generator,
         known: Known | None = None,
     ) -> tuple[Fitted, Training]:
-        options, plan = settings.resolve(self.get_params(), prepared.table)
+        names, words = self.column_names(), self._typed and self._coding
+        n_levels = np.array([len(labels or ()) for labels in self._coding.labels])
+        prepared, columns = column_scales.with_categories(prepared, n_levels)
         priors, classes = self.priors or Priors(), None
+        if self.scale:
+            prepared = column_scales.with_learnt_scales(prepared, columns, names)
         # Without a scale of its own, a blurred column would blur all the others.
         if self.scale and priors.column_log_sd > 0:
-            prepared = prepared.with_spikes_widened(self.column_names())
+            prepared = column_scales.with_spikes_widened(prepared, columns, names)
         if known is not None:
             prepared, classes = labelling.attach(known, prepared)
-        problem = Problem(prepared.table, prepared.rounding, priors, self.max_clusters, classes)
-        posterior, held_out = infer(problem, options, plan, workers, rng)
-        posterior = posterior._replace(ensemble=compact(posterior.ensemble))
+        if self.method != "quick":
+            options, plan = settings.resolve(self.get_params(), prepared.table)
+            problem = Problem(prepared.table, prepared.rounding, priors, self.max_clusters, classes)
+            posterior, held_out = infer(problem, options, plan, workers, rng)
+            posterior = posterior._replace(ensemble=compact(posterior.ensemble))
+            workers.report("Labelling rows", 0.95)
+            return mixture_fit.of_components(posterior, held_out, prepared, known, workers)
 
-        workers.report("Labelling rows", 0.95)
-        asked = prepared.scaling, prepared.original, workers
-        answer = answer_rows(posterior.ensemble, *asked)
-        sizes = np.bincount(answer.probabilities.argmax(1), minlength=answer.probabilities.shape[1])
-        by_size = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-        posterior = posterior._replace(ensemble=posterior.ensemble.renumbered(by_size))
-        answer = answer._replace(probabilities=answer.probabilities[:, by_size])
-        if len(by_size) < len(sizes):
-            answer = answer_rows(posterior.ensemble, *asked)
-        drawn_rows = prepared.order[: posterior.clusters.shape[2]]
-        stray, is_fitted = np.asarray(answer.stray), prepared.places >= 0
-        members = np.where(is_fitted & (stray <= STRAY), answer.probabilities.argmax(1), -1)
-        moments = profiles.measure(prepared.original, members, len(by_size))
-        if known is not None:
-            known = known.with_clusters(answer.probabilities * is_fitted[:, None])
-        fitted = Fitted(posterior, drawn_rows, answer.probabilities, stray, moments, known)
-        return fitted, training_with_density(prepared, answer, held_out)
+        checks.check_count("n_clusters", self.n_clusters, None, most=len(prepared.table))
+        workers.report("Building the tree", 0.0)
+        given = prepared.table, columns, prepared.rounding, classes, self.n_clusters or 1
+        found = cluster_tree(*given, workers, rng)
+        quick = quick_model(found, workers, rng)
+        held_out = held_out_densities(quick.density, prepared.table)
+        level = Level(found.tree.limited(self.max_clusters), quick, found.tree.cut(1))
+        workers.report("Labelling rows", 0.7)
+        return mixture_fit.of_tree(
+            level, self.n_clusters, held_out, prepared, words, known, workers
+        )
+
+    def _read_types(self, X: ArrayLike) -> coding.Coding | None:
+        return coding.read_words(X) if self.method == "quick" else None
+
+    def _coding_of(self, fitted: Fitted) -> coding.Coding:
+        nothing = [None] * self.n_features_in_
+        return fitted.coding or coding.Coding(["gaussian"] * len(nothing), [*nothing], [*nothing])
 
     @property
-    def _model(self) -> Ensemble:
-        return self.fitted_.posterior.ensemble
+    def _model(self) -> Level | Ensemble:
+        return self.fitted_.level or self._posterior().ensemble
+
+    def _posterior(self) -> Posterior:
+        check_is_fitted(self)
+        if self.fitted_.posterior is None:
+            raise ValueError(
+                "A fit with method='quick' has no chains, draws or warp: use method='auto'."
+            )
+        return self.fitted_.posterior
+
+    def _reference_draw(self) -> Predictor:
+        ensemble = self._posterior().ensemble
+        return ensemble.draw(ensemble.reference)
+
+    def _tree(self) -> tuple[Level, Memberships]:
+        check_is_fitted(self)
+        if self.fitted_.level is None:
+            cause = "was saved by an earlier wmm" if self.join else "was fitted with join=False"
+            raise NoTreeError(f"This model {cause}, so it has no cluster tree: fit it again.")
+        return self.fitted_.level, self.fitted_.memberships
 
     def _adopt(self, fitted: Fitted, training: Training) -> None:
         super()._adopt(fitted, training)
-        posterior, account = fitted.posterior, fitted.posterior.account
-        self.strays_ = fitted.stray > STRAY
-        counts = pd.Series(posterior.trace.n_clusters.ravel()).value_counts(normalize=True)
-        self.n_clusters_distribution_: dict[int, float] = counts.sort_index().to_dict()
-        self.cluster_dims_ = posterior.ensemble.dimensions()
-        self.warp_ = "gp" if account.latent_dim else "none"
-        self.method_ = account.method
-        self.basis_size_ = account.basis_size
-        self.diagnostics_ = diagnostics.diagnose(posterior.trace, account)
+        posterior, level = fitted.posterior, fitted.level
+        self.strays_ = fitted.stray > OUTLIER
+        self.warp_, self.method_, self.basis_size_ = "none", "quick", 0
+        self.diagnostics_ = diagnostics.WITHOUT_CHAINS
+        if posterior is not None:
+            account = posterior.account
+            self.warp_ = "gp" if account.latent_dim else "none"
+            self.method_, self.basis_size_ = account.method, account.basis_size
+            self.diagnostics_ = diagnostics.diagnose(posterior.trace, account)
+        if level is None:
+            counts = pd.Series(self._posterior().trace.n_clusters.ravel())
+            belief, agreement = counts.value_counts(normalize=True).sort_index(), None
+            self.cluster_dims_ = self._posterior().ensemble.dimensions()
+        else:
+            belief = pd.Series(level.tree.belief(), range(1, len(level.clusters) + 1))
+            agreement = level.tree.agreement(self.n_clusters_)
+            dimensions = level.tree.dimensions(level.clusters).round()
+            self.cluster_dims_ = dimensions.clip(1, len(training.scaling.kept)).astype(int)
+        self.n_clusters_distribution_: dict[int, float] = belief[belief > 1e-12].to_dict()
+        clarity = diagnostics.clarity(belief, self.n_clusters_, agreement)
+        self.diagnostics_ = replace(self.diagnostics_, **clarity)
+
+    @property
+    def linkage_(self) -> np.ndarray:
+        return self._tree()[0].tree.linkage()
+
+    @property
+    def leaf_labels_(self) -> np.ndarray:
+        return self._tree()[1].leaves[:, 0].astype(int)
+
+    def cut(self, n_clusters: int) -> Self:
+        """The same fit at another level of its tree, as a new model. Nothing is fitted again."""
+        leaves, training = len(self._tree()[0].clusters), self.training_
+        checks.check_count("n_clusters", n_clusters)
+        if n_clusters > (most := min(leaves, self.max_clusters or leaves)):
+            remedy = f"fit with n_clusters={n_clusters}" if most == leaves else "raise max_clusters"
+            raise ValueError(f"The tree has levels up to {most}, not {n_clusters}: {remedy}.")
+        # Of a large table only a sample is kept, and the profiles then come from that.
+        kept = pd.Series(range(len(training.shown_rows)), training.hashes[training.shown_rows])
+        places = kept.groupby(level=0).first().reindex(training.hashes, fill_value=-1).to_numpy()
+        rows = np.flatnonzero(places >= 0)
+        fitted = mixture_fit.at_level(
+            self.fitted_, n_clusters, rows, training.shown_table[places[rows]]
+        )
+        model = copy.copy(self).set_params(n_clusters=n_clusters)
+        model._adopt(fitted, training)
+        return model
+
+    def levels(self) -> pd.DataFrame:
+        """Every level of the tree, from one cluster down.
+
+        Each has its ``n_clusters`` and their ``probability``; the ``support`` of the border that
+        makes it from the level above; the ``rows`` and this model's ``clusters`` on either side of
+        that border, the smaller side first; and what ``splits`` there, in words.
+        """
+        level, training, words = self._tree()[0], self.training_, self.fitted_.coding
+        names = profiles.flag_names(self.column_names(), words)
+        sample = pd.DataFrame(
+            profiles.with_flags(training.shown_table, words), training.shown_rows, names
+        )
+        return splits.describe(level, self.leaf_labels_, sample).head(
+            self.max_clusters or len(level.clusters)
+        )
+
+    def components(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Gaussians in the space of ``embedding_``: their weights, means, covariances and clusters.
+
+        They are one draw's components, or for a quick fit the tree's leaves.
+        """
+        check_is_fitted(self)
+        if self.fitted_.posterior is not None:
+            return self.fitted_.posterior.ensemble.gaussians()
+        rows = self.training_.shown_rows[:MAX_ROWS]
+        leaves, points = self.leaf_labels_[rows], self.embedding_[rows]
+        found = m_step(indicators(leaves), monomials(points), self.latent_dim_)
+        return *found, self._tree()[0].clusters[np.unique(leaves)]
 
     def describe(self) -> dict[str, Any]:
         """A few plain values that sum up the fit."""
@@ -249,7 +355,7 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
         return super()._training_answer()._replace(stray=self.fitted_.stray)
 
     def _annotations(self, answer: Answer) -> pd.DataFrame:
-        table = super()._annotations(answer).assign(stray=np.asarray(answer.stray) > STRAY)
+        table = super()._annotations(answer).assign(stray=np.asarray(answer.stray) > OUTLIER)
         if self.fitted_.known is None:
             return table
         codes, certainty = self._known().classify(answer.probabilities)
@@ -260,7 +366,9 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
         check_is_fitted(self)
         log_density = np.where(self.training_.gaps > 0, np.nan, self.log_density_)
         rows = self.probabilities_, log_density, self.cluster_dims_
-        return profiles.describe(self.fitted_.moments, self.column_names(), *rows)
+        names = profiles.flag_names(self.column_names(), self.fitted_.coding)
+        clusters, columns = profiles.describe(self.fitted_.moments, names, *rows)
+        return Profiles(clusters, columns.drop(list(self.categories_), level="column"))
 
     def predict_class(self, X: ArrayLike) -> np.ndarray:
         """Each row's likeliest class, after a fit with known labels: (rows,)."""
@@ -291,7 +399,7 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
     def coclustering(self, rows: ArrayLike | None = None) -> np.ndarray:
         """P(two training rows share a cluster), among all of them or the indices `rows`.
 
-        Rows that the chains did not cover are taken to choose their clusters independently.
+        It is averaged over the tree's levels, and so allows for the doubt about each border.
         """
         check_is_fitted(self)
         chosen = np.arange(len(self.labels_))[slice(None) if rows is None else np.asarray(rows)]
@@ -299,22 +407,25 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering):
             raise ValueError(
                 f"Choose at most {MOST_COCLUSTERING_ROWS:,} rows, not {len(chosen):,}."
             )
+        if self.fitted_.level is not None:
+            level, memberships = self._tree()
+            together = Memberships(*(part[chosen] for part in memberships)).coclustering(level.tree)
+            return np.where(chosen[:, None] == chosen, 1.0, together.clip(0, 1))
+        # Rows that the chains did not cover are taken to choose their clusters independently.
         together = self.probabilities_[chosen] @ self.probabilities_[chosen].T
         places = pd.Index(self.fitted_.drawn_rows).get_indexer(chosen)
-        covered, clusters = places >= 0, self.fitted_.posterior.clusters
+        covered, clusters = places >= 0, self._posterior().clusters
         draws = clusters.reshape(-1, clusters.shape[2])[:, places[covered]]
         together[np.ix_(covered, covered)] = coclustering(draws)
         return np.where(chosen[:, None] == chosen, 1.0, together)
 
     def summary(self) -> pd.DataFrame:
         """ArviZ's table for the quantities that relabelling and rotation leave alone."""
-        check_is_fitted(self)
-        return diagnostics.summary(self.fitted_.posterior.trace)
+        return diagnostics.summary(self._posterior().trace)
 
     def to_arviz(self) -> Any:
         """Those quantities and the sampler's statistics, as the installed ArviZ takes them."""
-        check_is_fitted(self)
-        return diagnostics.to_arviz(self.fitted_.posterior.trace)
+        return diagnostics.to_arviz(self._posterior().trace)
 
     def _saved_arguments(self) -> dict[str, Any]:
         return super()._saved_arguments() | {"priors": self.priors and asdict(self.priors)}

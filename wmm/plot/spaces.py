@@ -118,7 +118,7 @@ def _lines(
     is_whole, plane = model.latent_dim_ <= 2, on_map.projection
     for line in _grid(on_map.points) if is_whole else ():
         yield line, warped(line), style.GREY, 0.5
-    gaussians = model.fitted_.posterior.ensemble.gaussians()
+    gaussians = model.components()
     for weight, mean, covariance, cluster in zip(*gaussians, strict=True):
         if weight < LEAST_WEIGHT * gaussians[0].max():
             continue

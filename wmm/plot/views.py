@@ -64,7 +64,7 @@ def of_table(model: WarpedMixture) -> View:
         given = getattr(model, "feature_names_in_", None)
         names = [f"column {at + 1}" if given is None else given[at] for at in units.kept]
         return View(table @ projection, names, projection)
-    linear = units._replace(spikes=None)
+    linear = units._replace(spikes=None, skews=None)
     standard, centre = linear.apply(table[:MOST_SURVEYED_ROWS]), table.mean(0)
     directions = np.linalg.svd(standard - standard.mean(0), full_matrices=False)[2][:2]
     projection[units.kept] = directions.T / units.scale[units.kept, None]
@@ -94,7 +94,7 @@ def bounds(points: np.ndarray, margin: float = 0.1) -> np.ndarray:
 def map_density(model: WarpedMixture, points: np.ndarray) -> np.ndarray:
     """Each cluster's share of the latent density at (n, 1 or 2) map points: (n, clusters)."""
     projection, shares = of_map(model).projection, np.zeros((len(points), model.n_clusters_))
-    gaussians = model.fitted_.posterior.ensemble.gaussians()
+    gaussians = model.components()
     for weight, mean, covariance, cluster in zip(*gaussians, strict=True):
         shares[:, cluster] += weight * projected(mean, covariance, projection).pdf(points)
     return shares

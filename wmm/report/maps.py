@@ -129,7 +129,7 @@ def _of_latent_space(model: Estimator, grid: Grid, sample: Sample) -> Tabulated:
     embedding = model.embedding_[model.training_.shown_rows]
     on_map, backgrounds = grid.points()[:, : plane.shape[1]], []
     if isinstance(model, WarpedMixture):
-        points = lifted_by_mixture(on_map, model.fitted_.posterior.ensemble.gaussians(), plane)
+        points = lifted_by_mixture(on_map, model.components(), plane)
     else:
         points = lifted(on_map, embedding, plane)
     if isinstance(model, GeometryMixin) and getattr(model, "warp_", "gp") == "gp":

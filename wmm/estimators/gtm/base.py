@@ -249,7 +249,7 @@ class GridDensity(MixedDensity):
                 at, known = stretch.start + some, iter([(slice(None), shares[some])])
                 rng = np.random.default_rng(0)
                 drawn = atlas.completions(model.model, rows[at], known, COMPLETIONS, rng)
-                yield at, self._summed_up(units.undo(drawn), coverage)
+                yield at, self._summary(coverage)(units.undo(drawn))
 
     def _standard(self, X: ArrayLike) -> np.ndarray:
         table = self._validated(X)

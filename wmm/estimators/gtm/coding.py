@@ -158,3 +158,11 @@ def _numbers(cells: pd.Series, labels: list[str] | None) -> np.ndarray:
         values.append(np.nan if value is None else value)
     # A missing cell has the code −1.
     return np.array([*values, np.nan], float)[codes]
+
+
+def read_words(X: object) -> Coding | None:
+    """The coding of a DataFrame in which only words are categories, if it has any."""
+    if (typed := read_types(X, "auto")) is None or not any(typed.labels):
+        return None
+    kinds = ["categorical" if labels else "gaussian" for labels in typed.labels]
+    return Coding(kinds, typed.labels, typed.levels)

@@ -1,6 +1,7 @@
 """Tables of mixed columns, in and out: words become codes, and every cell must suit its noise."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,16 +21,22 @@ from wmm.models.gtm.discrete import is_flag
 class MixedDensity(Density):
     """A density whose columns may be measurements, flags, categories or counts."""
 
-    noise: coding.Noise
+    noise: coding.Noise = "auto"
     _typed: coding.Coding | None  # as far as the types of the training table tell
     _coding: coding.Coding
 
     def _training_table(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
-        self._typed = coding.read_types(X, self.noise)
+        self._typed = self._read_types(X)
         table, codes, notes = super()._training_table(X)
         self._coding = coding.settle(table, self.column_names(), self.noise, self._typed)
         coding.check_cells(table, self.column_names(), self._coding)
         return table, codes, notes
+
+    def _read_types(self, X: ArrayLike) -> coding.Coding | None:
+        return coding.read_types(X, self.noise)
+
+    def _coding_of(self, fitted: Any) -> coding.Coding:
+        return fitted.core.coding
 
     def _numeric_columns(self, X: ArrayLike) -> np.ndarray:
         numeric = super()._numeric_columns(X)
@@ -46,7 +53,7 @@ class MixedDensity(Density):
 
     def _adopt(self, fitted: Any, training: Training) -> None:
         super()._adopt(fitted, training)
-        self._coding, names = fitted.core.coding, self.column_names()
+        self._coding, names = self._coding_of(fitted), self.column_names()
         self.noise_ = dict(zip(names, self._coding.kinds, strict=True))
         labelled = zip(names, self._coding.labels, strict=True)
         self.categories_ = {name: labels for name, labels in labelled if labels}
@@ -73,14 +80,9 @@ class MixedDensity(Density):
         coding.check_cells(row, names, self._coding)
         return row
 
-    def _summed_up(self, drawn: np.ndarray, coverage: float) -> Imputation:
-        """`Imputation.of`, but with the mode and no interval for a category."""
-        found = Imputation.of(drawn, coverage)
+    def _summary(self, coverage: float) -> Callable[[np.ndarray], Imputation]:
         nominal = [levels is not None and not is_flag(levels) for levels in self._coding.levels]
-        if any(nominal):
-            found.values[:, nominal] = mode(drawn[:, :, nominal], axis=1).mode
-            found.lower[:, nominal] = found.upper[:, nominal] = np.nan
-        return found
+        return partial(_summed_up, nominal, coverage)
 
     def _saved_arguments(self) -> dict[str, Any]:
         arguments, names = super()._saved_arguments(), self.column_names()
@@ -91,3 +93,12 @@ class MixedDensity(Density):
                 for column, kind in self.noise.items()
             }
         return arguments
+
+
+def _summed_up(nominal: list[bool], coverage: float, drawn: np.ndarray) -> Imputation:
+    """`Imputation.of`, but with the mode and no interval for a category."""
+    found = Imputation.of(drawn, coverage)
+    if any(nominal):
+        found.values[:, nominal] = mode(drawn[:, :, nominal], axis=1).mode
+        found.lower[:, nominal] = found.upper[:, nominal] = np.nan
+    return found

@@ -1,0 +1,124 @@
+"""From leaves to a tree: the two groups with the least evidence of a border merge first."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wmm.inference.partitions import overlap
+from wmm.inference.tree.borders import MIN_STRADDLE, Evidence, Straddles, bottleneck
+from wmm.inference.tree.graph import MAX_NEIGHBOURS, MIN_DEGREE, Neighbours
+from wmm.inference.tree.islands import Islands
+from wmm.inference.tree.levels import Tree
+
+KNOWN = 30.0  # the log odds of a border between groups that hold different known labels
+
+
+class Survey(NamedTuple):
+    """What the resampled fits found in a table."""
+
+    neighbours: Neighbours
+    communities: np.ndarray  # (runs, rows) labels
+    mixtures: np.ndarray  # the same
+    islands: Islands
+    classes: np.ndarray  # (rows,): known labels, or −1
+
+
+class Merge(NamedTuple):
+    """One step of the agglomeration."""
+
+    nodes: tuple[int, int]
+    evidence: Evidence
+    floor: float  # on the log odds, from an island or known labels
+
+
+class _Groups:
+    """The groups so far. A merge keeps the first one's number."""
+
+    def __init__(self, survey: Survey, leaves: np.ndarray) -> None:
+        self.survey = survey
+        self.rows = [np.flatnonzero(leaves == leaf) for leaf in range(leaves.max() + 1)]
+        self.straddles = [Straddles(runs, leaves) for runs in (survey.communities, survey.mixtures)]
+        spacing = np.log(survey.neighbours.distances[:, : MIN_DEGREE + 1][:, -1])
+        parts = None, survey.neighbours.log_growth(), spacing
+        self.sums = np.array([np.bincount(leaves, part) for part in parts], float)
+        self.islands = overlap(leaves, survey.islands.labels).argmax(1)
+        self.classes = np.array([survey.classes[rows].max() for rows in self.rows])
+
+    def evidence(self, group: int) -> np.ndarray:
+        """`Evidence` for its border with every group, but for the bottleneck: (parts, groups)."""
+        sizes, growth, spacing = self.sums
+        straddles = (np.log(each.of(group).mean(1) + MIN_STRADDLE) for each in self.straddles)
+        slopes = np.clip((growth[group] + growth) / (sizes[group] + sizes), 1 / MAX_NEIGHBOURS, 1)
+        contrast = np.abs(spacing / sizes - spacing[group] / sizes[group])
+        rows = np.log(len(self.survey.classes))
+        return np.array(np.broadcast_arrays(1, *straddles, 0, -np.log(slopes), contrast, rows))
+
+    def floors(self, group: int) -> np.ndarray:
+        """The least log odds of its border with every group: (groups,)."""
+        odds = self.survey.islands.log_odds[self.islands]
+        floors = np.where(self.islands != self.islands[group], odds.clip(odds[group]), -np.inf)
+        differ = (self.classes != self.classes[group]) & (
+            self.classes.clip(max=self.classes[group]) >= 0
+        )
+        return np.where(differ, KNOWN, floors)
+
+    def merge(self, kept: int, gone: int) -> None:
+        """Add the rows of the group `gone` to `kept`."""
+        if len(self.rows[gone]) > len(self.rows[kept]):
+            self.islands[kept] = self.islands[gone]
+        self.classes[kept] = self.classes[[kept, gone]].max()
+        self.rows[kept] = np.append(self.rows[kept], self.rows[gone])
+        self.sums[:, kept] += self.sums[:, gone]
+        for straddles in self.straddles:
+            straddles.merge(kept, gone)
+
+
+def merges(survey: Survey, leaves: np.ndarray) -> list[Merge]:
+    """Every merge, in order.
+
+    A bottleneck is dear to measure and can only raise the odds, so a pair gets its own only when
+    it would otherwise be the next to merge.
+    """
+    groups, count = _Groups(survey, leaves), leaves.max() + 1
+    parts = np.stack([groups.evidence(group) for group in range(count)], 1)
+    floors = np.stack([groups.floors(group) for group in range(count)])
+    odds = _log_odds(Evidence(*parts), floors) + np.diag(np.full(count, np.inf))
+    is_measured, nodes = np.zeros((count, count), bool), np.arange(count)
+    found: list[Merge] = []
+    while len(found) < count - 1:
+        kept, gone = divmod(int(odds.argmin()), count)
+        evidence = Evidence(*parts[:, kept, gone])
+        pair = [kept, gone], [gone, kept]
+        if not is_measured[kept, gone]:
+            width = bottleneck(survey.neighbours, groups.rows[kept], groups.rows[gone])
+            Evidence(*parts).bottleneck[pair] = width  # type: ignore[index]
+            odds[pair] = _log_odds(evidence._replace(bottleneck=width), floors[kept, gone])
+            is_measured[pair] = True
+            continue
+        found.append(Merge((nodes[kept], nodes[gone]), evidence, floors[kept, gone]))
+        groups.merge(kept, gone)
+        nodes[kept], nodes[gone] = count + len(found) - 1, -1
+        parts[:, kept] = parts[:, :, kept] = groups.evidence(kept)
+        floors[kept] = floors[:, kept] = groups.floors(kept)
+        renewed = _log_odds(Evidence(*parts[:, kept]), floors[kept])
+        odds[kept] = odds[:, kept] = np.where(nodes >= 0, renewed, np.inf)
+        odds[kept, kept] = odds[gone] = odds[:, gone] = np.inf
+        is_measured[kept] = is_measured[:, kept] = False
+    return found
+
+
+def agglomerate(survey: Survey, leaves: np.ndarray) -> Tree:
+    """The tree over these (rows,) leaves."""
+    found, sizes = merges(survey, leaves), np.bincount(leaves)
+    return Tree(
+        np.array([merge.nodes for merge in found], int).reshape(-1, 2),
+        np.array([_log_odds(merge.evidence, merge.floor) for merge in found], float),
+        sizes,
+        np.bincount(leaves, survey.neighbours.log_growth()) / sizes,
+    )
+
+
+def _log_odds(evidence: Evidence, floor: np.ndarray | float) -> np.ndarray:
+    # Where the floor decides, the evidence still says which neighbour is the nearest.
+    odds = evidence.log_odds()
+    return np.maximum(odds, floor + 1e-3 * odds)

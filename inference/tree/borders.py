@@ -1,0 +1,107 @@
+"""The evidence for a border between two groups of rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from wmm.inference.tree.graph import MAX_NEIGHBOURS, Neighbours
+
+Array = np.ndarray | float
+
+DEGREES = MAX_NEIGHBOURS >> np.arange(4)  # the scales at which a bottleneck is sought
+DIFFUSION_STEPS = 20
+MIN_STRADDLE = 0.05  # less than this is chance: a row or two on the wrong side of a border
+
+
+class Evidence(NamedTuple):
+    """What speaks for a border. Its log odds are the product of these with `WEIGHTS`."""
+
+    constant: Array
+    communities: Array  # the log of their straddle
+    mixtures: Array  # the same
+    bottleneck: Array
+    # The log of the two groups' intrinsic dimension. Chance leaves gaps that pass for borders along
+    # a curve, and hardly any in a cloud of many dimensions.
+    dimension: Array
+    contrast: Array  # the log ratio of the spacing of their rows
+    rows: Array  # the log of the table's, which counts the places where chance can make a border
+
+    def log_odds(self) -> np.ndarray:
+        """That the two groups are different clusters."""
+        return np.asarray(sum(weight * part for weight, part in zip(WEIGHTS, self, strict=True)))
+
+
+# By maximum likelihood on tables with known classes: `python -m experiments.borders`.
+WEIGHTS = Evidence(-8.7, -0.8, -3.0, 2.2, 3.7, 3.8, -0.56)
+
+
+class Straddles:
+    """How evenly single components of the resampled fits lie across each pair of groups.
+
+    A component that holds rows of both groups scores the lesser share that it holds of either,
+    where half of the component counts as a full share. A border placed at random inside the
+    components scores about a half, and one that all of them respect scores zero.
+    """
+
+    def __init__(self, runs: np.ndarray, groups: np.ndarray) -> None:
+        """For the (runs, rows) labels of the fits, and each row's group."""
+        edges = np.append(0, np.cumsum(runs.max(1) + 1))
+        cells = groups * edges[-1] + runs + edges[:-1, None]
+        shape = groups.max() + 1, edges[-1]
+        self.counts = np.bincount(cells.ravel(), minlength=np.prod(shape)).reshape(shape)
+        self.sizes = np.bincount(groups)
+        self.halves = np.maximum(self.counts.sum(0) / 2, 0.5)
+        self.filled = self.counts / np.minimum(self.sizes[:, None], self.halves)
+        self.owners = np.repeat(np.eye(len(runs)), np.diff(edges), axis=0)
+
+    def of(self, group: int) -> np.ndarray:
+        """The straddle of `group` with every group, in each run: (groups, runs)."""
+        held = np.flatnonzero(self.counts[group])
+        weights = np.minimum(self.counts[group, held], self.counts[:, held])
+        evenness = np.minimum(np.minimum(self.filled[group, held], 1), self.filled[:, held])
+        owners = self.owners[held]
+        return (weights * evenness) @ owners / np.maximum(weights @ owners, 1)
+
+    def merge(self, kept: int, gone: int) -> None:
+        """Add the rows of the group `gone` to `kept`."""
+        self.counts[kept] += self.counts[gone]
+        self.sizes[kept] += self.sizes[gone]
+        self.filled[kept] = self.counts[kept] / np.minimum(self.sizes[kept], self.halves)
+
+
+def bottleneck(neighbours: Neighbours, first: np.ndarray, second: np.ndarray) -> float:
+    """How much narrower the neighbour graph is between two sets of rows than inside either.
+
+    Diffusion from the border orders the rows by their depth, and each depth cuts some edges.
+    Divided by the degree, that is about a count of the rows on the cut, whose square root has a
+    steady variance. The result is the border's shortfall from the widest cut of the narrower
+    side, on that scale. It is near zero along a band, however that bends, and across one hump.
+    """
+    rows, split = np.append(first, second), len(first)
+    places = np.full(len(neighbours.indices), -1)
+    places[rows] = np.arange(len(rows))
+    near = places[neighbours.indices[rows]]
+    own, rank = np.nonzero(near >= 0)
+    other, is_second = near[own, rank], np.arange(len(rows)) >= split
+
+    links = sparse.csr_matrix((1 / (rank + 2.0) ** 2, (own, other)), (len(rows),) * 2)
+    totals = links @ np.ones(len(rows)) + links.T @ np.ones(len(rows)) + 1e-12
+    heat, back = np.column_stack([is_second, ~is_second]).astype(float), links.T
+    for _ in range(DIFFUSION_STEPS):
+        heat = (links @ heat + back @ heat) / totals[:, None]
+    arrived = np.where(is_second, heat[:, 1], heat[:, 0])
+    if not arrived.any():
+        # With no edge between them, the sides are as far apart as the graph can show.
+        return float(np.sqrt(min(split, len(second), MAX_NEIGHBOURS) / 4))
+    order = np.lexsort([np.where(is_second, -arrived, arrived), is_second])
+    depth = np.argsort(order)
+    low, high = np.minimum(depth[own], depth[other]), np.maximum(depth[own], depth[other])
+    reached, best = arrived[order] > 0, 0.0
+    for degree in DEGREES:
+        used = rank < degree
+        opened, closed = (np.bincount(ends[used], minlength=len(rows)) for ends in (low, high))
+        widths = np.sqrt((opened - closed).cumsum() / degree)
+        inside = np.where(reached, widths, 0)
+        best = max(best, min(inside[:split].max(), inside[split - 1 :].max()) - widths[split - 1])
+    return best

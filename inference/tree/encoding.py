@@ -1,0 +1,111 @@
+"""Rows of numbers and categories as points, between which distances mean something."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+MAX_AXES = 50
+MIN_SHARED = 0.01  # of a category's variance; it keeps a lone category from vanishing
+
+
+class Columns(NamedTuple):
+    """Which of a table's columns are categories, whose cells are codes from zero."""
+
+    n_levels: np.ndarray  # (columns,): zero for a column of numbers
+
+    def numbers(self, rows: np.ndarray) -> np.ndarray:
+        """The (rows, numeric columns) cells."""
+        return rows[:, self.n_levels == 0]
+
+    def owners(self) -> np.ndarray:
+        """The column of each level of every category: (levels,)."""
+        return np.repeat(np.arange(len(self.n_levels)), self.n_levels)
+
+    def flags(self, rows: np.ndarray) -> np.ndarray:
+        """One for each row's own levels, and so all zeros for a missing cell: (rows, levels)."""
+        owners = self.owners()
+        codes = np.arange(len(owners)) - np.searchsorted(owners, owners)
+        return 1.0 * (rows[:, owners].round() == codes)
+
+    def rows(self, numbers: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Whole rows from their numbers and (..., levels) scores, of which the highest is taken."""
+        rows, owners = np.empty((*numbers.shape[:-1], len(self.n_levels))), self.owners()
+        rows[..., self.n_levels == 0] = numbers
+        for column in np.flatnonzero(self.n_levels):
+            rows[..., column] = scores[..., owners == column].argmax(-1)
+        return rows
+
+
+class Encoding(NamedTuple):
+    """A linear map from a row's numbers and flags to its point."""
+
+    columns: Columns
+    centre: np.ndarray  # (numeric columns + levels,)
+    axes: np.ndarray  # (numeric columns + levels, latent)
+
+    def points(self, rows: np.ndarray) -> np.ndarray:
+        """For (rows, columns), in which a missing cell is taken to be at the centre."""
+        flags = np.where(np.isnan(rows[:, self.columns.owners()]), np.nan, self.columns.flags(rows))
+        return (
+            np.nan_to_num(np.hstack([self.columns.numbers(rows), flags]) - self.centre) @ self.axes
+        )
+
+    def rows(self, points: np.ndarray) -> np.ndarray:
+        """The rows at (n, latent) points, with the likeliest level of each category."""
+        cells = points @ np.linalg.pinv(self.axes) + self.centre
+        return self.columns.rows(*np.split(cells, [(self.columns.n_levels == 0).sum()], axis=1))
+
+
+def encode(
+    table: np.ndarray, columns: Columns, rounding: np.ndarray, rng: np.random.Generator
+) -> tuple[Encoding, np.ndarray]:
+    """The encoding of a table with no missing numbers, and the points on which to seek clusters.
+
+    Those points are principal components, after each cell has moved to a random place in its
+    rounding interval. Otherwise every step of a coarse scale would be a border.
+    """
+    numbers, flags, owners = columns.numbers(table), columns.flags(table), columns.owners()
+    is_seen = ~np.isnan(table[:, owners])
+    shares = flags.sum(0) / is_seen.sum(0)
+    centre = np.append(np.zeros(numbers.shape[1]), shares)
+    cells = np.hstack([numbers, is_seen * (flags - shares)])
+    # Two levels lie as far apart as the halves of an even flag that was standardised.
+    steps = np.append(np.sqrt(12 * columns.numbers(rounding[None])[0]), np.ones(len(owners)))
+    weights = np.append(np.ones(numbers.shape[1]), _category_weights(cells, owners))
+    blur = steps * rng.uniform(-0.5, 0.5, cells.shape)
+    pairs = numbers.shape[1] + np.flatnonzero(columns.n_levels[owners] == 2)
+    blur[:, pairs[1::2]] = -blur[:, pairs[::2]]
+    points = (cells + blur) * weights
+    points -= points.mean(0)
+    axes = principal_axes(points, MAX_AXES)
+    shown = np.diag(weights) if len(weights) <= MAX_AXES else weights[:, None] * axes
+    points = points @ axes
+    # An axis with no spread comes from a column that is an exact function of others.
+    points = points[:, points.std(0) > 1e-6 * points[:, 0].std()]
+    return Encoding(columns, centre, shown), points / np.sqrt(points.var(0).mean())
+
+
+def principal_axes(centred: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` directions of most variance, as columns."""
+    if centred.shape[1] > 8 * count:
+        return randomized_svd(centred, count, random_state=0)[2].T
+    return np.linalg.eigh(centred.T @ centred)[1][:, : -count - 1 : -1]
+
+
+def _category_weights(cells: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """The root of the share of each category's variance that the other columns explain.
+
+    Rows are always far apart across a category, so one that has nothing to do with the other
+    columns would still cut every cluster. The weight √2 puts two levels two units apart.
+    """
+    weights, start = np.empty(len(owners)), cells.shape[1] - len(owners)
+    for column in np.unique(owners):
+        own = start + np.flatnonzero(owners == column)
+        flags, others = cells[:, own], np.delete(cells, own, axis=1)
+        if others.shape[1] > (most := min(MAX_AXES, max(1, len(cells) // 4))):
+            others = others @ principal_axes(others, most)
+        slopes, _, rank, _ = np.linalg.lstsq(others, flags)
+        left = ((flags - others @ slopes) ** 2).sum() / (flags**2).sum() / (1 - rank / len(cells))
+        weights[own - start] = np.sqrt(2 * max(1 - left, MIN_SHARED))
+    return weights

@@ -1,0 +1,160 @@
+"""A mixture for whole rows: Gaussians in a subspace, noise in each column, and categories.
+
+    c ~ π      z ~ N(μ_c, Σ_c)      y = m + W z + N(0, diag ψ)      each category ~ θ_c
+
+With few columns W is the identity, and ψ is only their rounding. Missing cells are integrated out.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from wmm.inference.tree.encoding import Columns, principal_axes
+from wmm.inference.tree.gaussians import MIN_VARIANCE, Gaussians, e_step, m_step, monomials
+
+MAX_RANK = 32
+# The last components are a background for outliers, with these multiples of the table's covariance.
+BACKGROUNDS = np.array([2.0, 100.0])
+
+
+class _View(NamedTuple):
+    """What some observed columns say of z: u = R z + N(0, I)."""
+
+    axes: np.ndarray  # (observed, rank): orthonormal, from the whitened cells to u
+    root: np.ndarray  # R
+    gaussians: Gaussians  # of u
+
+
+class FactorMixture(NamedTuple):
+    """One such mixture."""
+
+    centre: np.ndarray  # (numeric columns,)
+    loadings: np.ndarray  # (numeric columns, rank)
+    noise: np.ndarray  # (numeric columns,)
+    gaussians: Gaussians
+    log_shares: np.ndarray  # (components, levels)
+
+    def log_terms(self, numbers: np.ndarray, flags: np.ndarray) -> np.ndarray:
+        """log π_c p(observed cells | c): (components, rows)."""
+        terms = self.log_shares @ flags.T
+        for rows, seen in patterns(numbers):
+            view, white = self._view(seen), self._whitened(numbers[rows], seen)
+            inside, spare = white @ view.axes, seen.sum() - len(view.root)
+            outside = ((white - inside @ view.axes.T) ** 2).sum(1) if spare else 0
+            rest = outside + spare * np.log(2 * np.pi) + np.log(self.noise[seen]).sum()
+            terms[:, rows] += view.gaussians.log_terms(monomials(inside)) - rest / 2
+        return terms
+
+    def expected(self, numbers: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """`numbers` with missing cells as expected under (components, rows) responsibilities."""
+        filled = numbers.copy()
+        for rows, seen in patterns(numbers):
+            if not seen.all():
+                means = self._conditional(numbers[rows], seen)[0]
+                points = np.einsum("cr,crq->rq", shares[:, rows], means)
+                filled[rows] = np.where(seen, numbers[rows], self.centre + points @ self.loadings.T)
+        return filled
+
+    def draw(self, numbers: np.ndarray, owners: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Draws of the numbers, from the (rows, draws) components `owners`: (rows, draws, columns).
+
+        All rows share one set of random numbers. Each draw from the prior is moved by the gain
+        times its misfit, which makes it a draw given the observed cells (Matheron's rule).
+        """
+        count, (columns, rank) = owners.shape[1], self.loadings.shape
+        white, errors = rng.standard_normal((2, count, rank))
+        noise = np.sqrt(self.noise) * rng.standard_normal((count, columns))
+        prior = white @ np.linalg.cholesky(self.gaussians.covariances).mT
+        drawn = np.empty((*owners.shape, columns))
+        for rows, seen in patterns(numbers):
+            means, gains, root = self._conditional(numbers[rows], seen)
+            offsets = prior - (prior @ root.T + errors[:, : len(root)]) @ gains
+            own = owners[rows]
+            points = means[own, np.arange(len(own))[:, None]] + offsets[own, np.arange(count)]
+            cells = self.centre + points @ self.loadings.T + noise
+            drawn[rows] = np.where(seen, numbers[rows][:, None], cells)
+        return drawn
+
+    def _whitened(self, numbers: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        return (numbers[:, seen] - self.centre[seen]) / np.sqrt(self.noise[seen])
+
+    def _view(self, seen: np.ndarray) -> _View:
+        axes, root = np.linalg.qr(self.loadings[seen] / np.sqrt(self.noise[seen, None]))
+        weights, means, covariances = self.gaussians
+        covariances = root @ covariances @ root.T + np.eye(len(root))
+        return _View(axes, root, Gaussians(weights, means @ root.T, covariances))
+
+    def _conditional(self, numbers: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, ...]:
+        """E[z | cells, c] as (components, rows, rank), the gains that give it, and R."""
+        view = self._view(seen)
+        gains = np.linalg.solve(view.gaussians.covariances, view.root @ self.gaussians.covariances)
+        misfits = self._whitened(numbers, seen) @ view.axes - view.gaussians.means[:, None]
+        return self.gaussians.means[:, None] + misfits @ gains, gains, view.root
+
+
+def patterns(numbers: np.ndarray) -> Iterator[tuple[np.ndarray | slice, np.ndarray]]:
+    """The rows that lack the same cells, with the columns that they have."""
+    seen = ~np.isnan(numbers)
+    if seen.all():
+        yield slice(None), np.ones(numbers.shape[1], bool)
+        return
+    kinds = pd.Series([row.tobytes() for row in np.packbits(seen, axis=1)])
+    for rows in kinds.groupby(kinds).indices.values():
+        yield rows, seen[rows[0]]
+
+
+class Fold(NamedTuple):
+    """Some rows of a table, in their own principal subspace."""
+
+    centre: np.ndarray
+    loadings: np.ndarray
+    noise: np.ndarray
+    features: np.ndarray  # the monomials of the rows' points
+    flags: np.ndarray
+    columns: Columns
+
+    @classmethod
+    def of(
+        cls, table: np.ndarray, columns: Columns, rounding: np.ndarray, is_used: np.ndarray
+    ) -> "Fold":
+        """The rows `is_used`. The others show how much noise lies outside the subspace."""
+        numbers = columns.numbers(table)
+        centre = numbers[is_used].mean(0)
+        numbers, noise = numbers - centre, columns.numbers(rounding[None])[0] + MIN_VARIANCE
+        loadings = np.eye(len(centre))
+        if len(centre) > MAX_RANK:
+            loadings = principal_axes(numbers[is_used], min(MAX_RANK, 1 + len(table) // 4))
+            others = numbers[~is_used]
+            left = ((others - others @ loadings @ loadings.T) ** 2).mean(0)
+            noise = noise + (len(others) * left + left.mean()) / (len(others) + 1)
+        features = monomials(numbers[is_used] @ loadings)
+        return cls(centre, loadings, noise, features, columns.flags(table[is_used]), columns)
+
+    def fit(self, shares: np.ndarray, steps: int) -> FactorMixture:
+        """EM from (components, rows) responsibilities, of which the last are `BACKGROUNDS`'."""
+        rank, rows = self.loadings.shape[1], len(self.flags)
+        whole = m_step(np.ones((1, rows)), self.features, rank)
+        blur = (self.loadings.T * self.noise) @ self.loadings
+        for step in range(steps + 1):
+            # No component may vanish, and the background always has about a row.
+            shares = shares + 1e-9
+            sizes = shares.sum(1) + np.append(np.zeros(len(shares) - 2), [0.5, 0.5])
+            found = m_step(shares[: -len(BACKGROUNDS)], self.features, rank)
+            means = np.vstack([found.means, whole.means.repeat(len(BACKGROUNDS), 0)])
+            wide = BACKGROUNDS[:, None, None] * (whole.covariances + blur)
+            found = Gaussians(sizes / sizes.sum(), means, np.vstack([found.covariances, wide]))
+            log_shares = self._log_shares(shares)
+            if step < steps:
+                blurred = found._replace(covariances=found.covariances + blur)
+                shares = e_step(blurred.log_terms(self.features) + log_shares @ self.flags.T)[0]
+        return FactorMixture(self.centre, self.loadings, self.noise, found, log_shares)
+
+    def _log_shares(self, shares: np.ndarray) -> np.ndarray:
+        """Each component's share of each level, with one row's worth of the whole table's."""
+        owners = self.columns.owners()
+        same = 1.0 * (owners == owners[:, None])
+        whole = self.flags.sum(0) + 0.5
+        counts = shares @ self.flags + whole / (whole @ same)
+        return np.log(counts / (counts @ same))

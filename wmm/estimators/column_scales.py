@@ -1,0 +1,90 @@
+"""The scales on which the mixture sees its columns: categories' codes, a shared unit, or logs."""
+
+import numpy as np
+
+from wmm.estimators.preparation import Prepared
+from wmm.estimators.scaling import SURVEY_ROWS
+from wmm.estimators.skews import find_skews
+from wmm.estimators.spikes import find_spikes
+from wmm.inference.tree.encoding import Columns
+from wmm.wording import listed
+
+MIN_SHARING_COLUMNS = 20  # among fewer, spreads are often alike by chance
+ALIKE = 4.0  # the ratio within which the spreads of columns in one unit mostly lie
+
+
+def with_categories(prepared: Prepared, n_levels: np.ndarray) -> tuple[Prepared, Columns]:
+    """Give back their codes to the user's columns that have `n_levels` above zero."""
+    units, fitted = prepared.scaling, np.zeros(prepared.table.shape[1], int)
+    gain, offset = np.ones(len(fitted)), np.zeros(len(fitted))
+    for column in np.flatnonzero((n_levels > 0) & (units.scale != 0))[::-1]:
+        at = units.source[column]
+        fitted[at], gain[at], offset[at] = (
+            n_levels[column],
+            units.scale[column],
+            units.shift[column],
+        )
+    return _rescaled(prepared, gain, offset) if fitted.any() else prepared, Columns(fitted)
+
+
+def with_learnt_scales(prepared: Prepared, columns: Columns, names: list[str]) -> Prepared:
+    """Put numbers that share a unit on one scale. Failing that, take logs of the skewed ones."""
+    units, numeric = prepared.scaling, columns.n_levels == 0
+    shift, spread = units.shift[units.kept], units.scale[units.kept]
+    sample = prepared.table[:SURVEY_ROWS]
+    common = _common_spread(sample[:, numeric], shift[numeric], spread[numeric])
+    if common is not None:
+        gain = np.where(numeric, np.minimum(spread / common, 1), 1)
+        note = "The columns seem to share a unit, so they kept their relative spreads."
+        return _rescaled(prepared, gain, 0 * gain)._replace(notes=[*prepared.notes, note])
+    # An origin above every cell marks a column as no amount.
+    skews = find_skews(sample, np.where(numeric, -shift / spread, np.inf), prepared.rounding)
+    if skews is None:
+        return prepared
+    table, rounding = skews.forward(prepared.table), prepared.rounding.copy()
+    rounding[skews.columns] *= np.nanmean(np.exp(2 * skews.log_slopes(table[:SURVEY_ROWS])), 0)
+    skewed = listed([names[at] for at in units.kept[skews.columns]])
+    notes = [*prepared.notes, f"Skewed column(s) {skewed} were fitted on a log scale."]
+    units = units._replace(skews=skews)
+    return prepared._replace(table=table, rounding=rounding, scaling=units, notes=notes)
+
+
+def with_spikes_widened(prepared: Prepared, columns: Columns, names: list[str]) -> Prepared:
+    """The same table, in which no common floor or ceiling of a column can cut a cluster."""
+    sample = np.where(columns.n_levels == 0, prepared.table[:SURVEY_ROWS], np.nan)
+    if (spikes := find_spikes(sample, prepared.rounding)) is None:
+        return prepared
+    tied = ", ".join(names[at] for at in prepared.scaling.kept[spikes.columns])
+    note = f"Many rows tie at one end of column(s) {tied}; the tie alone makes no cluster."
+    return prepared._replace(
+        notes=[*prepared.notes, note],
+        table=spikes.widen(prepared.table),
+        rounding=spikes.rounding(prepared.rounding),
+        scaling=prepared.scaling._replace(spikes=spikes),
+    )
+
+
+def _common_spread(standard: np.ndarray, shift: np.ndarray, spread: np.ndarray) -> float | None:
+    """The largest spread among columns that share a unit, if they do.
+
+    Pixels, spectra and principal components do: their spreads are alike and their ranges overlap.
+    Standardising them would blow up the columns that hold only noise. A column that is far wider
+    than the next is taken to have a unit of its own.
+    """
+    if len(spread) < MIN_SHARING_COLUMNS:
+        return None
+    low, high = (shift + spread * end.reduce(standard) for end in (np.fmin, np.fmax))
+    middle, (first, third) = np.median(shift), np.quantile(spread, [0.25, 0.75])
+    if third > ALIKE * first or np.mean((low <= middle) & (middle <= high)) < 0.5:
+        return None
+    upper = np.sort(spread)[len(spread) // 2 :]
+    return float(upper[np.argmax(np.append(upper[1:] > ALIKE * upper[:-1], True))])
+
+
+def _rescaled(prepared: Prepared, gain: np.ndarray, offset: np.ndarray) -> Prepared:
+    """The table with gain × y + offset for each fitted column y."""
+    units = prepared.scaling
+    scale = units.scale / gain[units.source]
+    units = units._replace(scale=scale, shift=units.shift - scale * offset[units.source])
+    table, rounding = gain * prepared.table + offset, gain**2 * prepared.rounding
+    return prepared._replace(table=table, rounding=rounding, scaling=units)

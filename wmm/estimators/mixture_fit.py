@@ -1,0 +1,117 @@
+"""What a fit of the mixture learns, and the stages that learn it."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from wmm.estimators import profiles
+from wmm.estimators.gtm.coding import Coding
+from wmm.estimators.known_labels import Known
+from wmm.estimators.preparation import Prepared
+from wmm.estimators.profiles import Moments
+from wmm.estimators.scaling import Scaling
+from wmm.estimators.training import Training, answer_rows, in_chunks, training_with_density
+from wmm.inference.answers import Answer
+from wmm.inference.pipeline import Posterior
+from wmm.inference.tree.answers import Level, Placed
+from wmm.inference.tree.memberships import Memberships
+from wmm.inference.workers import Workers
+
+OUTLIER = 0.5  # the probability of being in no cluster above which a row is marked
+_UNMEASURED = Moments(*np.zeros((3, 0, 0)))
+
+
+class Fitted(NamedTuple):
+    """A quick fit has no posterior. One whose clusters are raw components has no level."""
+
+    posterior: Posterior | None
+    drawn_rows: np.ndarray  # the training rows that the posterior's draws cover
+    probabilities: np.ndarray
+    stray: np.ndarray
+    moments: Moments
+    known: Known | None
+    level: Level | None = None
+    memberships: Memberships | None = None  # of the training rows
+    coding: Coding | None = None  # None if every column is of numbers
+
+
+def of_components(
+    posterior: Posterior,
+    held_out: np.ndarray,
+    prepared: Prepared,
+    known: Known | None,
+    workers: Workers,
+) -> tuple[Fitted, Training]:
+    """The fit whose clusters are those of the posterior's summary partition."""
+    asked = prepared.scaling, prepared.original, workers
+    answer = answer_rows(posterior.ensemble, *asked)
+    sizes = np.bincount(answer.probabilities.argmax(1), minlength=answer.probabilities.shape[1])
+    by_size = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    posterior = posterior._replace(ensemble=posterior.ensemble.renumbered(by_size))
+    answer = answer._replace(probabilities=answer.probabilities[:, by_size])
+    if len(by_size) < len(sizes):
+        answer = answer_rows(posterior.ensemble, *asked)
+    drawn_rows, stray = prepared.order[: posterior.clusters.shape[2]], np.asarray(answer.stray)
+    fitted = Fitted(posterior, drawn_rows, answer.probabilities, stray, _UNMEASURED, known)
+    fitted = _described(fitted, *_fitted_rows(prepared))
+    return fitted, training_with_density(prepared, answer, held_out)
+
+
+def of_tree(
+    level: Level,
+    n_clusters: int | None,
+    held_out: np.ndarray,
+    prepared: Prepared,
+    coding: Coding | None,
+    known: Known | None,
+    workers: Workers,
+) -> tuple[Fitted, Training]:
+    """The fit at the level of `n_clusters`, or else at the likeliest, which the map shows."""
+    units, seen = prepared.scaling, _fitted_rows(prepared)
+    placed = in_chunks(partial(_place, level, units), units, prepared.original, workers)
+    memberships, nothing = placed.memberships, np.zeros(0, int)
+    fitted = Fitted(
+        None, nothing, nothing, memberships.outlier, _UNMEASURED, known, level, memberships, coding
+    )
+    fitted = at_level(fitted, level.tree.likeliest(), *seen)
+    answer = Answer(placed.log_densities, fitted.probabilities, placed.latent)
+    training = training_with_density(prepared, answer, held_out)
+    if n_clusters is not None:
+        fitted = at_level(fitted, n_clusters, *seen)
+    return fitted, training
+
+
+def at_level(fitted: Fitted, n_clusters: int, rows: np.ndarray, table: np.ndarray) -> Fitted:
+    """The same fit at another level. The profiles come from `table`, which holds these `rows`."""
+    level, memberships = fitted.level, fitted.memberships
+    assert level is not None and memberships is not None
+    clusters = level.tree.cut(n_clusters)
+    probabilities = memberships.probabilities(level.tree, clusters)
+    by_size = np.argsort(-np.bincount(probabilities.argmax(1), minlength=n_clusters), kind="stable")
+    level = level._replace(clusters=np.argsort(by_size)[clusters])
+    return _described(
+        fitted._replace(probabilities=probabilities[:, by_size], level=level), rows, table
+    )
+
+
+def _described(fitted: Fitted, rows: np.ndarray, table: np.ndarray) -> Fitted:
+    """`fitted` with the profiles and known classes of its clusters."""
+    labels, count = fitted.probabilities.argmax(1), fitted.probabilities.shape[1]
+    members = np.where(fitted.stray <= OUTLIER, labels, -1)[rows]
+    moments = profiles.measure(profiles.with_flags(table, fitted.coding), members, count)
+    return fitted._replace(
+        moments=moments, known=fitted.known and fitted.known.with_clusters(labels, count)
+    )
+
+
+def _fitted_rows(prepared: Prepared) -> tuple[np.ndarray, np.ndarray]:
+    rows = np.flatnonzero(prepared.places >= 0)
+    return rows, prepared.original if len(rows) == len(prepared.original) else prepared.original[
+        rows
+    ]
+
+
+def _place(level: Level, units: Scaling, rows: np.ndarray) -> Placed:
+    placed = level.place(rows)
+    return placed._replace(log_densities=placed.log_densities + units.log_jacobian(rows)[:, None])
