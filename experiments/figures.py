@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 
 import wmm
 from experiments import data, faces, methods, runner
-from wmm.inference.chain import SETTLING, warm_up
-from wmm.inference.partitions import by_size
-from wmm.inference.starts import Problem, Recipe, start
-from wmm.inference.workers import working
+from wmm.inference.mcmc.chain import SETTLING, warm_up
+from wmm.inference.modes.initial_states import Problem, Recipe, start
+from wmm.inference.runtime.workers import working
+from wmm.inference.summaries.partitions import by_size
 from wmm.plot import style
 
 WINDOW = 10  # sweeps

@@ -12,12 +12,12 @@ from numpyro import handlers
 from scipy.stats import chisquare
 
 from experiments.runner import QUICK_ROWS, Row
-from wmm.inference.chain import SETTLING, fix_tuning, sample, warm_up, with_room
-from wmm.inference.linearise import log_joint
-from wmm.inference.partitions import by_size
-from wmm.inference.runtime import pad
-from wmm.inference.starts import Problem, Recipe, start
-from wmm.inference.workers import working
+from wmm.inference.mcmc.chain import SETTLING, fix_tuning, sample, warm_up, with_room
+from wmm.inference.mcmc.linearise import log_joint
+from wmm.inference.modes.initial_states import Problem, Recipe, start
+from wmm.inference.runtime.compilation import pad
+from wmm.inference.runtime.workers import working
+from wmm.inference.summaries.partitions import by_size
 from wmm.models import LogNormal, Priors, warped_mixture
 from wmm.models.joint import Position, State, Target
 from wmm.models.priors import SCALARS

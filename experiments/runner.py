@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from experiments import data
-from wmm.inference.workers import parallel, working
+from wmm.inference.runtime.workers import parallel, working
 from wmm.io.atomic import atomic_file
 
 Row = dict[str, Any]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from wmm.inference import labelled
-from wmm.inference.partitions import evenly
+from wmm.inference.modes import labelled
+from wmm.inference.summaries.partitions import evenly
 
 # A level is the density on a border, over that on its lower side.
 LEAST_LEVEL, GAUSSIAN_LEVEL, FRINGE_LEVEL = 0.5, 0.85, 0.4

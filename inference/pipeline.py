@@ -9,26 +9,27 @@ from typing import Literal, NamedTuple
 import jax
 import numpy as np
 
-from wmm.inference import restarts, variational
-from wmm.inference.chain import SETTLING, Chain, fix_tuning, warm_up
-from wmm.inference.ensemble import Ensemble, from_predictors
-from wmm.inference.guesses import absorb_strays
-from wmm.inference.held_out import held_out_densities
-from wmm.inference.partitions import (
+from wmm.inference.mcmc import restarts
+from wmm.inference.mcmc.chain import SETTLING, Chain, fix_tuning, warm_up
+from wmm.inference.mcmc.recording import Recorder, Run, Trace, record, recorder_for
+from wmm.inference.modes.initial_partitions import absorb_strays
+from wmm.inference.modes.initial_states import Problem
+from wmm.inference.modes.rivals import ANOTHER_ANSWER, rival_clusters
+from wmm.inference.modes.search import WARP_MARGIN, Options, Search, score
+from wmm.inference.optimise import variational
+from wmm.inference.predictive.ensemble import Ensemble, from_predictors
+from wmm.inference.predictive.held_out import held_out_densities
+from wmm.inference.predictive.integrals import predict
+from wmm.inference.predictive.predictors import freeze, predictor, slots_for
+from wmm.inference.runtime.workers import Workers
+from wmm.inference.summaries.partitions import (
     by_size,
     disagreement,
     disputed_rows,
     evenly,
     summarise,
 )
-from wmm.inference.predictive import predict
-from wmm.inference.predictors import freeze, predictor, slots_for
-from wmm.inference.recording import Recorder, Run, Trace, record, recorder_for
-from wmm.inference.rivals import ANOTHER_ANSWER, rival_clusters
-from wmm.inference.search import WARP_MARGIN, Options, Search, score
-from wmm.inference.starts import Problem
 from wmm.inference.valleys import MOST_ROWS, Landscape
-from wmm.inference.workers import Workers
 from wmm.models.joint import State, Target
 
 Method = Literal["auto", "quick", "exact", "basis", "variational"]

@@ -12,8 +12,8 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from wmm.inference.joining import Joining, nearest_group
-from wmm.inference.layout import principal_components
-from wmm.inference.partitions import by_size, centres_of, least_size
+from wmm.inference.modes.embeddings import principal_components
+from wmm.inference.summaries.partitions import by_size, centres_of, least_size
 from wmm.models.arrays import Array
 
 NEIGHBOURS = 10

@@ -2,10 +2,10 @@ import jax
 import pytest
 
 from wmm.estimators import base
-from wmm.inference import runtime
+from wmm.inference.runtime import compilation
 
 # The tests come back to the same small shapes, and would otherwise keep compiling them.
-runtime.MOST_COMPILATIONS *= 2
+compilation.MOST_COMPILATIONS *= 2
 
 
 def pytest_addoption(parser):

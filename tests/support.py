@@ -9,7 +9,7 @@ import numpy as np
 from numpyro import handlers
 from scipy import stats
 
-from wmm.inference.runtime import compiled, pad
+from wmm.inference.runtime.compilation import compiled, pad
 from wmm.models import LogNormal, Priors, warped_mixture
 from wmm.models.basis_gp import Basis
 from wmm.models.joint import Position, State, Target

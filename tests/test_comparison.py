@@ -12,7 +12,7 @@ import wmm
 from wmm.cli import comparing, runtime
 from wmm.cli.main import run
 from wmm.comparison import PLAIN, WARPED, Comparison, KernelDensity, default_models
-from wmm.inference.workers import working
+from wmm.inference.runtime.workers import working
 
 TABLE = wmm.datasets.circles(120)[0]
 

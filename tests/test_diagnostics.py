@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from wmm import diagnostics
+from wmm.inference.mcmc.recording import Trace
 from wmm.inference.pipeline import Account
-from wmm.inference.recording import Trace
 
 ACCOUNT = Account("basis", 1, 64, 0, 0, 0, False, 0, 0)
 

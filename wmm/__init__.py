@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from wmm.estimators.ppca import PPCA
     from wmm.estimators.warped_mixture import WarpedMixture
     from wmm.evaluation import evaluate
-    from wmm.inference.workers import parallel
+    from wmm.inference.runtime.workers import parallel
     from wmm.models import LogNormal, Priors
     from wmm.prior import sample_prior
     from wmm.summary import explain
@@ -68,7 +68,7 @@ _HOMES = {
     "evaluate": "evaluation",
     "explain": "summary",
     "load": "estimators.base",
-    "parallel": "inference.workers",
+    "parallel": "inference.runtime.workers",
     "sample_prior": "prior",
 }
 

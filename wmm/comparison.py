@@ -27,8 +27,8 @@ from wmm.estimators.preparation import wild_rows
 from wmm.estimators.scaling import fit_scaling
 from wmm.estimators.settings import MOST_UNWARPED_COLUMNS
 from wmm.estimators.warped_mixture import WarpedMixture
-from wmm.inference.gaps import first_guess
-from wmm.inference.workers import Stop, heeding, parallel, working
+from wmm.inference.mcmc.missing import first_guess
+from wmm.inference.runtime.workers import Stop, heeding, parallel, working
 from wmm.models.gtm.latent import exponentiate
 from wmm.progress import progress_bar
 from wmm.wording import counted, listed

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from wmm.inference import convergence
+from wmm.inference.mcmc.recording import Trace
 from wmm.inference.pipeline import Account
-from wmm.inference.recording import Trace
+from wmm.inference.summaries import convergence
 
 MOST_RHAT = 1.05
 PLAUSIBLE = 0.9  # of the belief

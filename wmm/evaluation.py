@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from wmm.diagnostics import as_dataset
 from wmm.estimators.warped_mixture import WarpedMixture
-from wmm.inference.partitions import rand_index
+from wmm.inference.summaries.partitions import rand_index
 
 
 def evaluate(

@@ -8,7 +8,7 @@ import numpy as np
 from numpyro import handlers
 
 from wmm.estimators.settings import MOST_ROWS
-from wmm.inference.partitions import by_size
+from wmm.inference.summaries.partitions import by_size
 from wmm.models import LogNormal, Priors, warped_mixture
 
 # The priors for fitting are vague, and sparing of clusters: most of their draws are one dull blob.

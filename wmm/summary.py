@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from wmm.estimators.base import Estimator
 from wmm.estimators.warped_mixture import WarpedMixture
-from wmm.inference.partitions import evenly, least_size, overlap
+from wmm.inference.summaries.partitions import evenly, least_size, overlap
 from wmm.wording import counted, listed, size_of
 
 MOST_CLUSTERS = 20

@@ -11,8 +11,8 @@ from scipy.special import logit
 
 from experiments import runner
 from experiments.maps import common
-from wmm.inference.gplvm_fit import KERNELS, cells_of
-from wmm.inference.runtime import compiled
+from wmm.inference.optimise.gplvm_fit import KERNELS, cells_of
+from wmm.inference.runtime.compilation import compiled
 from wmm.models import bound, geometry, gplvm
 
 ROWS, COLUMNS, BASIS = 64, 5, 12

@@ -20,7 +20,7 @@ from experiments import runner
 from experiments.maps import common
 from experiments.speed.parts import isolated
 from wmm import GPLVM, BayesianGPLVM
-from wmm.inference import gplvm_fit
+from wmm.inference.optimise import gplvm_fit
 
 MODELS = {"gplvm": GPLVM, "bayesian": BayesianGPLVM}
 EVALUATIONS = 1000  # GPy's default

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from experiments.runner import Row
-from wmm.inference.runtime import compiled
+from wmm.inference.runtime.compilation import compiled
 from wmm.models import exact_gp
 from wmm.models.kernels import Kernel
 

@@ -12,10 +12,10 @@ from experiments.data import Dataset
 from experiments.runner import Row
 from experiments.speed import stock
 from wmm import Priors
-from wmm.inference.chain import SETTLING, Chain, SweepInfo, fix_tuning, sample, warm_up
-from wmm.inference.recording import Recorder, measure_draws, recorder_for
-from wmm.inference.runtime import pad
-from wmm.inference.starts import Problem, Recipe, start
+from wmm.inference.mcmc.chain import SETTLING, Chain, SweepInfo, fix_tuning, sample, warm_up
+from wmm.inference.mcmc.recording import Recorder, measure_draws, recorder_for
+from wmm.inference.modes.initial_states import Problem, Recipe, start
+from wmm.inference.runtime.compilation import pad
 from wmm.inference.valleys import Landscape
 from wmm.models.joint import State
 

@@ -15,7 +15,7 @@ import numpyro.distributions as dist
 from numpyro.infer import NUTS, HMCGibbs, init_to_value
 from sklearn.metrics import adjusted_rand_score
 
-from wmm.inference.partitions import summarise
+from wmm.inference.summaries.partitions import summarise
 from wmm.models import LogNormal, Priors, normal_wishart, warped_mixture
 from wmm.models.arrays import Array
 from wmm.models.joint import Position, State

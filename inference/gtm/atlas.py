@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wmm.inference.answers import Answer
 from wmm.inference.gtm import em
 from wmm.inference.gtm.start import features_at
+from wmm.inference.protocols import Answer
 from wmm.models.gtm.latent import Independent, Rows
 from wmm.models.gtm.maps import Map
 from wmm.models.gtm.sheet import Sheet

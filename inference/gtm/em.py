@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from wmm.inference.gtm import newton
-from wmm.inference.workers import Workers
+from wmm.inference.runtime.workers import Workers
 from wmm.models.gtm.latent import Beliefs, Independent, Prior, Rows
 from wmm.models.gtm.maps import Map
 from wmm.models.gtm.sheet import Sheet

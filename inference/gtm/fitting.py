@@ -2,7 +2,7 @@
 
 from wmm.inference.gtm import atlas, em, start
 from wmm.inference.gtm.grouping import find_groups
-from wmm.inference.workers import Workers
+from wmm.inference.runtime.workers import Workers
 from wmm.models.gtm.latent import Rows
 from wmm.models.gtm.maps import Map
 from wmm.models.gtm.markov import random_walk

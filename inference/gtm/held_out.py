@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from wmm.inference.gtm import atlas, em, fitting, timeline
-from wmm.inference.workers import Workers
+from wmm.inference.runtime.workers import Workers
 from wmm.models.gtm.latent import Rows
 from wmm.models.gtm.maps import Map
 

@@ -7,9 +7,9 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from sklearn.utils.extmath import randomized_svd
 
-from wmm.inference.generation import in_batches
 from wmm.inference.gtm import em
-from wmm.inference.runtime import compiled
+from wmm.inference.predictive.generation import in_batches
+from wmm.inference.runtime.compilation import compiled
 from wmm.models.gtm.blocks import Blocks
 from wmm.models.gtm.discrete import Categorical, Poisson, indicators
 from wmm.models.gtm.gaussian import Gaussian, seen_and_values

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from wmm.inference.generation import in_batches
-from wmm.inference.runtime import compiled
+from wmm.inference.predictive.generation import in_batches
+from wmm.inference.runtime.compilation import compiled
 from wmm.models import geometry
 from wmm.models.arrays import Array
 from wmm.models.gtm.maps import Map

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wmm.inference.answers import Answer
 from wmm.inference.gtm import atlas, em
+from wmm.inference.protocols import Answer
 from wmm.models.gtm.latent import Rows, exponentiate
 from wmm.models.gtm.maps import Map
 from wmm.models.gtm.markov import Chain

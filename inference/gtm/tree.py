@@ -9,7 +9,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from wmm.inference.gtm import atlas, em, held_out, start
-from wmm.inference.workers import Workers
+from wmm.inference.runtime.workers import Workers
 from wmm.models.gtm.latent import Independent, Rows, message_length
 from wmm.models.gtm.maps import Map
 from wmm.models.gtm.sheet import Sheet

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wmm.inference.partitions import overlap
+from wmm.inference.summaries.partitions import overlap
 from wmm.inference.tree.borders import MIN_STRADDLE, Evidence, Straddles, bottleneck
 from wmm.inference.tree.graph import MAX_NEIGHBOURS, MIN_DEGREE, Neighbours
 from wmm.inference.tree.islands import Islands

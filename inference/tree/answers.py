@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wmm.inference.answers import Answer
+from wmm.inference.protocols import Answer
 from wmm.inference.tree.levels import Tree
 from wmm.inference.tree.memberships import Memberships
 from wmm.inference.tree.stage import QuickModel

@@ -6,12 +6,12 @@ from operator import call
 
 import numpy as np
 
+from wmm.inference.runtime.workers import Workers
 from wmm.inference.tree import leaves as leafing
 from wmm.inference.tree.agglomeration import Survey
 from wmm.inference.tree.graph import Neighbours, communities
 from wmm.inference.tree.islands import find_islands
 from wmm.inference.tree.mixtures import Mixtures
-from wmm.inference.workers import Workers
 
 RUNS = 16  # of each kind of fit
 

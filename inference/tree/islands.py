@@ -11,7 +11,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.stats import mode
 
-from wmm.inference.partitions import least_size
+from wmm.inference.summaries.partitions import least_size
 from wmm.inference.tree.graph import Neighbours
 
 MIN_REMOTENESS = 3.5  # which the tail of one population seldom reaches

@@ -5,7 +5,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 from sklearn.metrics import pairwise_distances_argmin
 
-from wmm.inference.partitions import least_size
+from wmm.inference.summaries.partitions import least_size
 from wmm.inference.tree.gaussians import indicators, k_means
 
 MAX_CONSENSUS = 120  # leaves, before any are halved

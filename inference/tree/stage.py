@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from wmm.inference.gaps import first_guess
+from wmm.inference.mcmc.missing import first_guess
+from wmm.inference.runtime.workers import Workers
 from wmm.inference.tree.agglomeration import Survey, agglomerate
 from wmm.inference.tree.bagging import Bag
 from wmm.inference.tree.build import leaves_of, survey_of
@@ -14,7 +15,6 @@ from wmm.inference.tree.encoding import Columns, Encoding, encode
 from wmm.inference.tree.factors import BACKGROUNDS, FactorMixture, Fold
 from wmm.inference.tree.gaussians import k_means
 from wmm.inference.tree.levels import Tree
-from wmm.inference.workers import Workers
 
 MAX_ROWS = 5000
 FOLDS = 5

@@ -18,8 +18,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import wmm
 from tests.fits import LEAST_EFFORT, quietly
-from wmm.inference import metric, runtime
-from wmm.inference.workers import Workers
+from wmm.inference.mcmc import mass_matrix
+from wmm.inference.runtime import compilation
+from wmm.inference.runtime.workers import Workers
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
@@ -138,26 +139,26 @@ def test_arguments_that_cannot_be_honoured_are_refused(settings):
 
 
 def test_compiled_code_is_dropped_once_there_is_too_much(monkeypatch):
-    monkeypatch.setattr(runtime, "MOST_COMPILATIONS", 2)
-    monkeypatch.setattr(runtime, "_compilations", [])
-    monkeypatch.setattr(runtime, "_jitted", weakref.WeakSet())
+    monkeypatch.setattr(compilation, "MOST_COMPILATIONS", 2)
+    monkeypatch.setattr(compilation, "_compilations", [])
+    monkeypatch.setattr(compilation, "_jitted", weakref.WeakSet())
     traced = []
-    double = runtime.compiled(lambda values: traced.append(len(values)) or 2 * values)
+    double = compilation.compiled(lambda values: traced.append(len(values)) or 2 * values)
     for size in 1, 2, 1, 2, 3, 1:
-        runtime.make_room()
+        compilation.make_room()
         assert double(np.ones(size)).sum() == 2 * size
     assert traced == [1, 2, 3, 1]
 
 
 def test_a_start_that_fails_is_counted_and_left_out(monkeypatch):
-    build, calls = metric.build, itertools.count()
+    build, calls = mass_matrix.build, itertools.count()
 
     def failing_once(*given):
         if next(calls) == 0:
             raise np.linalg.LinAlgError("not positive definite")
         return build(*given)
 
-    monkeypatch.setattr(metric, "build", failing_once)
+    monkeypatch.setattr(mass_matrix, "build", failing_once)
     model = plain(TABLE)
     assert model.diagnostics_.failures == 1
     assert adjusted_rand_score(TRUTH, model.labels_) == 1

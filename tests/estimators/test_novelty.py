@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import wmm
 from tests.fits import quietly
 from tests.support import share_margin
-from wmm.inference.tails import Tail
+from wmm.inference.predictive.tails import Tail
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),

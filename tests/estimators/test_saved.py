@@ -12,7 +12,7 @@ import wmm
 from tests.estimators.old_formats import MODELS as OLD_MODELS
 from tests.estimators.old_formats import new_rows
 from tests.fits import LEAST_EFFORT, quietly
-from wmm.inference.compaction import compact
+from wmm.inference.predictive.compaction import compact
 
 pytestmark = pytest.mark.xdist_group("saved")
 

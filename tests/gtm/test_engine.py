@@ -9,7 +9,7 @@ from scipy.stats import multivariate_normal, norm, poisson
 
 from tests.gtm.cases import NOISES, small_sheet, table_and_blank
 from wmm.inference.gtm import atlas, em, newton, start, surface, timeline
-from wmm.inference.workers import working
+from wmm.inference.runtime.workers import working
 from wmm.models.gtm import markov
 from wmm.models.gtm.discrete import Counts, Poisson
 from wmm.models.gtm.latent import Independent, Rows

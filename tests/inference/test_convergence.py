@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from wmm.inference import convergence
+from wmm.inference.summaries import convergence
 
 
 @pytest.mark.parametrize("shape", [(2, 150), (4, 301), (1, 200), (2, 24)])

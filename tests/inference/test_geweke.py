@@ -14,9 +14,9 @@ from scipy.stats import rankdata
 
 from tests import support
 from tests.support import DAMNING, FALSE_ALARM, PRIORS
-from wmm.inference import gibbs, hamiltonian, jumps, split_merge, sweep
-from wmm.inference.metric import LatentMetric, Metric
-from wmm.inference.runtime import compiled
+from wmm.inference.mcmc import gibbs, hmc, independence, split_merge, sweep
+from wmm.inference.mcmc.mass_matrix import LatentMetric, Metric
+from wmm.inference.runtime.compilation import compiled
 from wmm.models.joint import Gaps
 from wmm.models.priors import constrain
 
@@ -210,13 +210,13 @@ def test_assignments_that_ignore_known_labels_are_caught(monkeypatch):
 
 
 def test_a_jump_without_its_proposal_ratio_is_caught(monkeypatch):
-    propose = jumps.propose
+    propose = independence.propose
 
     def without_ratio(*given):
         points, log_ratio = propose(*given)
         return points, 0 * log_ratio
 
-    monkeypatch.setattr(jumps, "propose", without_ratio)
+    monkeypatch.setattr(independence, "propose", without_ratio)
     assert geweke("exact", partition=over_draws(sweep.move_partition))[0] < DAMNING
 
 
@@ -233,5 +233,5 @@ def test_a_split_under_the_wrong_concentration_is_caught(monkeypatch):
 
 
 def test_a_trajectory_that_is_always_accepted_is_caught(monkeypatch):
-    monkeypatch.setattr(hamiltonian.jax.scipy.special, "ndtr", lambda normal: 0 * normal)
+    monkeypatch.setattr(hmc.jax.scipy.special, "ndtr", lambda normal: 0 * normal)
     assert geweke("exact", position=over_draws(sweep.move_position))[0] < DAMNING

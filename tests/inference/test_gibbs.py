@@ -5,8 +5,8 @@ from scipy import stats
 
 from tests import support
 from tests.support import DAMNING, FALSE_ALARM, Enumerated
-from wmm.inference import collapsed, gibbs
-from wmm.inference.runtime import as_key, compiled
+from wmm.inference.mcmc import collapsed, gibbs
+from wmm.inference.runtime.compilation import as_key, compiled
 from wmm.models.joint import cluster_statistics, mixture_points
 
 CHAINS = 6000

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests.support import dense_bumps
-from wmm.inference import inducing
+from wmm.inference.modes import inducing
 
 POINTS = np.random.default_rng(0).normal(0, 2.5, (150, 2))
 

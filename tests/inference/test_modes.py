@@ -8,7 +8,7 @@ import pytest
 
 from tests.fits import quietly
 from wmm.inference import pipeline
-from wmm.inference.search import contenders
+from wmm.inference.modes.search import contenders
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -5,7 +5,7 @@ from scipy.stats import entropy
 from sklearn.metrics import mutual_info_score, rand_score
 
 from tests import support
-from wmm.inference import partitions
+from wmm.inference.summaries import partitions
 
 
 def naive_variation(first, second):

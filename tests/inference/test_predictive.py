@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 
 from tests import support
 from tests.support import FALSE_ALARM, PRIORS
-from wmm.inference import predictive, predictors
-from wmm.inference.runtime import pad
+from wmm.inference.predictive import integrals, predictors
+from wmm.inference.runtime.compilation import pad
 from wmm.models import LogNormal
 
 REPEATS = 300
@@ -56,7 +56,7 @@ def test_density_and_drawn_points_agree_with_quadrature(latent, finite):
     shares, totals, moments = [], [], []
     for _ in range(REPEATS):
         warped = draw.warped._replace(frozen=predictors.freeze(latent, rng))
-        found = predictive.predict(draw._replace(warped=warped), rows, rng.random((len(rows), 1)))
+        found = integrals.predict(draw._replace(warped=warped), rows, rng.random((len(rows), 1)))
         assert not np.exp(found.log_terms[:, 3:]).any()
         shares.append(np.exp(found.log_terms[:, :3]) / exact.sum(1, keepdims=True))
         totals.append(shares[-1].sum(1))
@@ -75,16 +75,16 @@ def test_density_and_drawn_points_agree_with_quadrature(latent, finite):
 def test_a_row_near_the_data_is_mapped_to_its_mode():
     draw, rows, grid, masses = problem(1)
     density = masses[:2].sum(2) / np.gradient(grid[:, 0])
-    found = predictive.predict(draw, rows[:2]).latent[:, 0]
+    found = integrals.predict(draw, rows[:2]).latent[:, 0]
     for point, curve in zip(found, density, strict=True):
         assert np.interp(point, grid[:, 0], curve) > 0.9 * curve.max()
 
 
 def test_a_row_does_not_depend_on_the_rows_beside_it():
     draw, rows, _, _ = problem(2)
-    others = np.random.default_rng(0).standard_normal((predictive.BATCH - 2, 3))
-    together = predictive.predict(draw, np.vstack([others, rows]))
-    for alone, among in zip(predictive.predict(draw, rows), together, strict=True):
+    others = np.random.default_rng(0).standard_normal((integrals.BATCH - 2, 3))
+    together = integrals.predict(draw, np.vstack([others, rows]))
+    for alone, among in zip(integrals.predict(draw, rows), together, strict=True):
         assert_allclose(among[-len(rows) :], alone, rtol=1e-9)
 
 
@@ -96,6 +96,6 @@ def test_without_a_warp_the_density_is_a_mixture_of_students(limit):
     standard = np.linspace(-1, 1, len(target.prior.log_sd))
     draw = predictors.predictor(target, support.make_state(standard, None, SLOTS), None)
     hypers = support.hypers_at(target.prior, standard)
-    found = np.exp(predictive.predict(draw, rows).log_terms)
+    found = np.exp(integrals.predict(draw, rows).log_terms)
     assert_allclose(found[:, :3], support.next_latent_terms(hypers, table, LABELS, rows, limit))
     assert not found[:, 3:].any()

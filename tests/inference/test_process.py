@@ -14,9 +14,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import wmm
 from wmm.cli import runtime as commands
-from wmm.inference import runtime
 from wmm.inference.gtm import em
-from wmm.inference.workers import working
+from wmm.inference.runtime import compilation
+from wmm.inference.runtime.workers import working
 
 ROOT = Path(__file__).parents[2]
 
@@ -36,7 +36,7 @@ wmm.WarpedMixture, wmm.GTM, wmm.GPLVM, wmm.PPCA, wmm.NoveltyDetector
 print([name for name in ("arviz", "numpyro", "distributed", "matplotlib") if name in sys.modules])
 for package in wmm.inference, wmm.models, wmm.estimators:
     for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
-        if module.name != "wmm.inference.cluster":
+        if module.name != "wmm.inference.runtime.dask_executor":
             importlib.import_module(module.name)
 import jax, numpyro
 numpyro.set_host_device_count(3)
@@ -89,7 +89,7 @@ def test_a_pool_that_forks_is_refused_and_one_that_spawns_works():
 
 
 def test_compiled_code_refuses_to_run_in_a_fork(monkeypatch):
-    double = runtime.compiled(lambda values: 2 * values)
+    double = compilation.compiled(lambda values: 2 * values)
     assert double(1.0) == 2
     monkeypatch.setattr(os, "getpid", lambda: -1)
     with pytest.raises(RuntimeError, match="forked"):

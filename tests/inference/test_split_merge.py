@@ -3,7 +3,7 @@ import pytest
 
 from tests import support
 from tests.support import DAMNING, FALSE_ALARM, Enumerated
-from wmm.inference import split_merge
+from wmm.inference.mcmc import split_merge
 
 CHAINS = 4000
 

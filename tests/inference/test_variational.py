@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from tests import support
-from wmm.inference import inducing, variational
-from wmm.inference.predictors import freeze, predictor
-from wmm.inference.workers import working
+from wmm.inference.modes import inducing
+from wmm.inference.optimise import variational
+from wmm.inference.predictive.predictors import freeze, predictor
+from wmm.inference.runtime.workers import working
 from wmm.models.joint import Position, State
 
 

@@ -7,7 +7,7 @@ from sklearn.datasets import make_blobs
 
 import wmm
 from tests.fits import quietly
-from wmm.inference.workers import FIRST_FEW, Workers, working
+from wmm.inference.runtime.workers import FIRST_FEW, Workers, working
 
 TABLE = make_blobs([60, 40, 25], centers=[[0, 0], [5, 1], [3, 5]], random_state=0)[0]
 SETTINGS = {"warp": "none", "n_warmup": 20, "n_draws": 60}

@@ -8,8 +8,8 @@ from scipy import stats
 from sklearn.gaussian_process import kernels as reference
 
 from tests.maps.cases import holed
-from wmm.inference.gplvm_fit import KERNELS, cells_of
-from wmm.inference.runtime import compiled, pad
+from wmm.inference.optimise.gplvm_fit import KERNELS, cells_of
+from wmm.inference.runtime.compilation import compiled, pad
 from wmm.models import bound, geometry, gplvm
 from wmm.models.linear import Factors
 from wmm.models.mappings import SLACK, Neighbours, tearing

@@ -25,10 +25,11 @@ from tests.maps.cases import (
     holed,
 )
 from wmm.estimators import preparation
-from wmm.inference import gplvm_answers, gplvm_fit, variational
-from wmm.inference.constraints import neighbours_of
-from wmm.inference.layout import principal_components
-from wmm.inference.runtime import compiled
+from wmm.inference.modes.embeddings import principal_components
+from wmm.inference.optimise import gplvm_fit, variational
+from wmm.inference.optimise.back_constraints import neighbours_of
+from wmm.inference.predictive import gplvm_predictor
+from wmm.inference.runtime.compilation import compiled
 from wmm.models.mappings import tearing
 
 pytestmark = pytest.mark.xdist_group("maps")
@@ -90,7 +91,7 @@ def test_held_out_densities_are_lower_than_the_rows_own_and_near_those_of_new_ro
 
 @pytest.mark.parametrize("name", ["gplvm", "constrained", "bayesian"])
 def test_a_small_tables_held_out_rows_come_from_fits_that_never_saw_them(name, monkeypatch):
-    sizes, optimise = [], gplvm_answers.optimise
+    sizes, optimise = [], gplvm_predictor.optimise
 
     def counting(table, *others):
         sizes.append(len(table))
@@ -98,7 +99,7 @@ def test_a_small_tables_held_out_rows_come_from_fits_that_never_saw_them(name, m
             raise FloatingPointError
         return optimise(table, *others)
 
-    monkeypatch.setattr(gplvm_answers, "optimise", counting)
+    monkeypatch.setattr(gplvm_predictor, "optimise", counting)
     kind, given = MODELS[name]
     with pytest.warns(ConvergenceWarning):
         model = kind(**given | {"init": "pca", "max_iter": 5}, random_state=0).fit(TABLE[:56])

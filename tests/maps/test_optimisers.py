@@ -8,11 +8,11 @@ from sklearn.decomposition import PCA
 
 import wmm
 from tests.maps.cases import NEW, TABLE, fit, holed
-from wmm.inference import gplvm_fit, variational
-from wmm.inference.ascent import Climb, ascend
-from wmm.inference.linear_fit import closed_form, em_step, leading_axes
-from wmm.inference.predictors import NEARLY_NORMAL, Predictor, StudentMixture
-from wmm.inference.workers import working
+from wmm.inference.optimise import gplvm_fit, variational
+from wmm.inference.optimise.lbfgs import Climb, ascend
+from wmm.inference.optimise.ppca import closed_form, em_step, leading_axes
+from wmm.inference.predictive.predictors import NEARLY_NORMAL, Predictor, StudentMixture
+from wmm.inference.runtime.workers import working
 from wmm.models.linear import Factors
 from wmm.models.normal_wishart import Ellipsoids
 

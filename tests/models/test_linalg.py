@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from wmm.inference.runtime import compiled
+from wmm.inference.runtime.compilation import compiled
 from wmm.models import linalg
 
 

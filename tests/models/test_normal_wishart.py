@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from tests import support
-from wmm.inference.runtime import compiled
+from wmm.inference.runtime.compilation import compiled
 from wmm.models import normal_wishart
 from wmm.models.linalg import log_determinant
 from wmm.models.normal_wishart import Ellipsoids, NormalWishart

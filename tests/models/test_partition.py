@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests import support
-from wmm.inference.runtime import compiled
+from wmm.inference.runtime.compilation import compiled
 from wmm.models import partition
 
 log_probabilities = compiled(jax.vmap(partition.log_probability, (0, None, None)))

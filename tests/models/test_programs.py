@@ -10,7 +10,7 @@ from scipy import stats
 
 from tests import support
 from tests.support import FALSE_ALARM, PRIORS
-from wmm.inference.runtime import compiled, pad
+from wmm.inference.runtime.compilation import compiled, pad
 from wmm.models import LogNormal, warped_mixture
 from wmm.models.joint import conditional_log_density
 

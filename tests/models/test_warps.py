@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from tests import support
-from wmm.inference.runtime import compiled, pad
+from wmm.inference.runtime.compilation import compiled, pad
 from wmm.models import basis_gp, exact_gp
 from wmm.models.kernels import Kernel
 from wmm.models.warp import noise_log_density

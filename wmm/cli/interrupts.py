@@ -8,7 +8,7 @@ from itertools import count
 from os.path import lexists
 from pathlib import Path
 
-from wmm.inference.workers import Stop, heeding
+from wmm.inference.runtime.workers import Stop, heeding
 from wmm.io.atomic import holds_files, is_fixed
 
 

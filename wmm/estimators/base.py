@@ -22,9 +22,9 @@ from wmm.estimators.frames import as_pandas, indexed_like
 from wmm.estimators.missing_values import MissingValues
 from wmm.estimators.preparation import Prepared, prepare
 from wmm.estimators.training import Training, in_chunks
-from wmm.inference.answers import Locator
-from wmm.inference.runtime import make_room
-from wmm.inference.workers import Workers, interruptible, working
+from wmm.inference.protocols import Locator
+from wmm.inference.runtime.compilation import make_room
+from wmm.inference.runtime.workers import Workers, interruptible, working
 from wmm.io import saved
 from wmm.io.cells import is_empty
 from wmm.progress import progress_bar

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from wmm.estimators.density import Density
 from wmm.estimators.training import Training
-from wmm.inference.answers import Answer
+from wmm.inference.protocols import Answer
 
 
 class Clustering(Density):

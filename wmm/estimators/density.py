@@ -16,8 +16,8 @@ from wmm.estimators.base import Estimator, generator
 from wmm.estimators.frames import indexed_like
 from wmm.estimators.scaling import Scaling
 from wmm.estimators.training import Training, answer_rows, in_chunks
-from wmm.inference.answers import Answer, Generative
-from wmm.inference.workers import working
+from wmm.inference.protocols import Answer, Generative
+from wmm.inference.runtime.workers import working
 
 COMPLETIONS = 512  # draws of a row from which its gaps are filled
 COMPLETED_CELLS = 8192  # rows × columns in one task, each of which holds all those draws

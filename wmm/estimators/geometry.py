@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wmm.estimators import checks
-from wmm.inference.generation import in_batches, warp_at
-from wmm.inference.predictors import Predictor
-from wmm.inference.runtime import compiled
+from wmm.inference.predictive.generation import in_batches, warp_at
+from wmm.inference.predictive.predictors import Predictor
+from wmm.inference.runtime.compilation import compiled
 from wmm.models.geometry import Metric, expected_metric, volume
 
 Part = Literal["whole", "mean", "covariance"]

@@ -11,12 +11,12 @@ from wmm.estimators.geometry import GeometryMixin
 from wmm.estimators.missing_values import MissingValues
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training
-from wmm.inference.constraints import Kind
-from wmm.inference.gplvm_answers import LatentFit, infer
-from wmm.inference.gplvm_fit import KERNELS, STARTS, Options
-from wmm.inference.layout import MOST_TSNE_DIM
-from wmm.inference.predictors import Predictor
-from wmm.inference.workers import Workers
+from wmm.inference.modes.embeddings import MOST_TSNE_DIM
+from wmm.inference.optimise.back_constraints import Kind
+from wmm.inference.optimise.gplvm_fit import KERNELS, STARTS, Options
+from wmm.inference.predictive.gplvm_predictor import LatentFit, infer
+from wmm.inference.predictive.predictors import Predictor
+from wmm.inference.runtime.workers import Workers
 
 Init = Literal["auto", "pca", "isomap", "tsne"]
 

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from wmm.estimators.preparation import SAMPLE, Prepared
-from wmm.inference.search import SEARCH_ROWS
+from wmm.inference.modes.search import SEARCH_ROWS
 
 MOST_CLASSES = 64
 MOST_LEADING = SEARCH_ROWS - SAMPLE  # labelled rows that are brought to the search

@@ -11,8 +11,8 @@ from wmm.estimators.base import Estimator
 from wmm.estimators.density import Density
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training, answer_rows, in_chunks, training_with_density
-from wmm.inference.answers import Generative
-from wmm.inference.workers import Workers, working
+from wmm.inference.protocols import Generative
+from wmm.inference.runtime.workers import Workers, working
 
 NOISE_FLOOR = 1e-6  # as a share of the columns' mean variance
 MOST_JOINT_ROWS = 5000  # starts and stresses hold the distances between all of them

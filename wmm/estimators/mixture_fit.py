@@ -12,11 +12,11 @@ from wmm.estimators.preparation import Prepared
 from wmm.estimators.profiles import Moments
 from wmm.estimators.scaling import Scaling
 from wmm.estimators.training import Training, answer_rows, in_chunks, training_with_density
-from wmm.inference.answers import Answer
 from wmm.inference.pipeline import Posterior
+from wmm.inference.protocols import Answer
+from wmm.inference.runtime.workers import Workers
 from wmm.inference.tree.answers import Level, Placed
 from wmm.inference.tree.memberships import Memberships
-from wmm.inference.workers import Workers
 
 OUTLIER = 0.5  # the probability of being in no cluster above which a row is marked
 _UNMEASURED = Moments(*np.zeros((3, 0, 0)))

@@ -9,9 +9,9 @@ from wmm.estimators.base import Seed
 from wmm.estimators.missing_values import MissingValues
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training, in_chunks, training_of
-from wmm.inference.constraints import Kind, Mapping
-from wmm.inference.neuroscale import StressFit, train
-from wmm.inference.workers import Workers
+from wmm.inference.optimise.back_constraints import Kind, Mapping
+from wmm.inference.optimise.neuroscale import StressFit, train
+from wmm.inference.runtime.workers import Workers
 
 
 class NeuroScale(maps.Map):

@@ -15,7 +15,7 @@ from wmm.estimators import checks
 from wmm.estimators.density import Density
 from wmm.estimators.frames import indexed_like
 from wmm.estimators.preparation import row_hashes
-from wmm.inference.tails import Tail
+from wmm.inference.predictive.tails import Tail
 
 COMPLETED_TOGETHER = 32  # reference rows whose gaps are drawn in one call
 TYPICAL_ROWS = 128  # sampled to show how surprising a column usually is

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import eigh
 
-from wmm.inference.partitions import centres_of
+from wmm.inference.summaries.partitions import centres_of
 
 
 def best_plane(points: np.ndarray, labels: np.ndarray) -> np.ndarray:

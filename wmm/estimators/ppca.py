@@ -9,9 +9,9 @@ from wmm.estimators.maps import ProbabilisticMap, noise_floor, training_for
 from wmm.estimators.missing_values import MissingValues
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training
-from wmm.inference.held_out import FOLDS
-from wmm.inference.linear_fit import LinearFit, fit_linear
-from wmm.inference.workers import Workers
+from wmm.inference.optimise.ppca import LinearFit, fit_linear
+from wmm.inference.predictive.held_out import FOLDS
+from wmm.inference.runtime.workers import Workers
 
 MOST_LATENT_DIM = 100
 ROWS_A_PARAMETER = 100  # above which a row flatters itself by under a hundredth of a nat

@@ -9,8 +9,8 @@ from sklearn.neighbors import NearestNeighbors
 
 from wmm.estimators.checks import FEWEST_ROWS
 from wmm.estimators.scaling import SURVEY_ROWS, Scaling, fit_scaling, rounding_variance
-from wmm.inference.partitions import least_size
-from wmm.inference.search import SEARCH_ROWS
+from wmm.inference.modes.search import SEARCH_ROWS
+from wmm.inference.summaries.partitions import least_size
 from wmm.io.columns import is_calendar
 
 SAMPLE = SEARCH_ROWS * 7 // 8  # of the searched rows, those that are left to chance

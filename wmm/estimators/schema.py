@@ -18,15 +18,16 @@ from wmm.estimators.scaling import Scaling
 from wmm.estimators.skews import Skews
 from wmm.estimators.spikes import Spikes
 from wmm.estimators.training import Training
-from wmm.inference import constraints, gplvm_fit, pipeline
-from wmm.inference.ensemble import Ensemble
-from wmm.inference.gplvm_answers import LatentFit
+from wmm.inference import pipeline
 from wmm.inference.gtm.em import History
 from wmm.inference.gtm.tree import Shape
-from wmm.inference.linear_fit import LinearFit
-from wmm.inference.neuroscale import StressFit
-from wmm.inference.predictors import Anchors, Frozen, Predictor, StudentMixture, Warped
-from wmm.inference.recording import Trace
+from wmm.inference.mcmc.recording import Trace
+from wmm.inference.optimise import back_constraints, gplvm_fit
+from wmm.inference.optimise.neuroscale import StressFit
+from wmm.inference.optimise.ppca import LinearFit
+from wmm.inference.predictive.ensemble import Ensemble
+from wmm.inference.predictive.gplvm_predictor import LatentFit
+from wmm.inference.predictive.predictors import Anchors, Frozen, Predictor, StudentMixture, Warped
 from wmm.inference.tree.answers import Level
 from wmm.inference.tree.bagging import Bag
 from wmm.inference.tree.encoding import Columns, Encoding
@@ -285,7 +286,7 @@ NETWORK = Record(
     Network, hidden=Part("hidden", HIDDEN), outer=Value("output_weights", "network_feature latent")
 )
 MAPPING = Record(
-    constraints.Mapping,
+    back_constraints.Mapping,
     filler=Part("imputer", FACTORS),
     network=Part("", NETWORK),
     spread=Value("input_scale"),

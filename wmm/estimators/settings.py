@@ -6,8 +6,8 @@ import numpy as np
 
 from wmm.diagnostics import judge
 from wmm.estimators.checks import check_choice, check_count, check_latent_dim
+from wmm.inference.modes.search import LADDER, Options
 from wmm.inference.pipeline import Method, Plan
-from wmm.inference.search import LADDER, Options
 from wmm.models import Priors
 
 MAX_CLUSTERS = 256  # that may be asked for

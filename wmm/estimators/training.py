@@ -10,8 +10,8 @@ import numpy as np
 from wmm.estimators.plane import best_plane
 from wmm.estimators.preparation import Prepared, row_hashes
 from wmm.estimators.scaling import Scaling
-from wmm.inference.answers import Answer, Generative
-from wmm.inference.workers import Workers
+from wmm.inference.protocols import Answer, Generative
+from wmm.inference.runtime.workers import Workers
 
 CHUNK = 4096  # the most rows in one task
 MOST_SHOWN_ROWS = 10_000

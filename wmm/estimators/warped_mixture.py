@@ -25,18 +25,18 @@ from wmm.estimators.mixture_fit import OUTLIER, Fitted
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.profiles import Profiles
 from wmm.estimators.training import Training
-from wmm.inference.answers import Answer
-from wmm.inference.compaction import compact
-from wmm.inference.ensemble import Ensemble
-from wmm.inference.partitions import coclustering
+from wmm.inference.modes.initial_states import Problem
 from wmm.inference.pipeline import Method, Posterior, infer
-from wmm.inference.predictors import Predictor
-from wmm.inference.starts import Problem
+from wmm.inference.predictive.compaction import compact
+from wmm.inference.predictive.ensemble import Ensemble
+from wmm.inference.predictive.predictors import Predictor
+from wmm.inference.protocols import Answer
+from wmm.inference.runtime.workers import Workers
+from wmm.inference.summaries.partitions import coclustering
 from wmm.inference.tree.answers import Level
 from wmm.inference.tree.gaussians import indicators, m_step, monomials
 from wmm.inference.tree.memberships import Memberships
 from wmm.inference.tree.stage import MAX_ROWS, cluster_tree, held_out_densities, quick_model
-from wmm.inference.workers import Workers
 from wmm.models import LogNormal, Priors
 
 MOST_COCLUSTERING_ROWS = 10_000

@@ -15,7 +15,7 @@ from wmm.estimators.geometry import GeometryMixin
 from wmm.estimators.gtm.base import GridDensity
 from wmm.estimators.gtm.hierarchical import HierarchicalGTM
 from wmm.estimators.warped_mixture import WarpedMixture
-from wmm.inference.generation import in_batches
+from wmm.inference.predictive.generation import in_batches
 from wmm.models.geometry import volume
 from wmm.plot import numbering, views
 from wmm.plot.lifts import lifted, lifted_by_mixture

@@ -23,11 +23,11 @@ from wmm.estimators.gtm.mixed import MixedDensity
 from wmm.estimators.missing_values import MissingValues
 from wmm.estimators.preparation import Prepared, prepare
 from wmm.estimators.training import MOST_SHOWN_ROWS, Training, training_with_density
-from wmm.inference.answers import Answer
 from wmm.inference.gtm import atlas, em, fitting, start, surface
 from wmm.inference.gtm.held_out import held_out_densities
 from wmm.inference.gtm.timeline import Timeline
-from wmm.inference.workers import Workers, interruptible, working
+from wmm.inference.protocols import Answer
+from wmm.inference.runtime.workers import Workers, interruptible, working
 from wmm.models.gtm.latent import Rows
 from wmm.models.gtm.maps import Map
 from wmm.models.gtm.sheet import Sheet

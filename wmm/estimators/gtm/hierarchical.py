@@ -18,7 +18,7 @@ from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training, answer_rows
 from wmm.inference.gtm import atlas, em
 from wmm.inference.gtm.tree import Grower, Shape, Tree, in_cluster_order, seedling
-from wmm.inference.workers import Workers
+from wmm.inference.runtime.workers import Workers
 
 
 class Source(NamedTuple):

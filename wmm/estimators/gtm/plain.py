@@ -9,7 +9,7 @@ from wmm.estimators.gtm.design import Sizes
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training, answer_rows
 from wmm.inference.gtm import atlas, held_out
-from wmm.inference.workers import Workers
+from wmm.inference.runtime.workers import Workers
 
 
 class Fitted(NamedTuple):

@@ -11,9 +11,9 @@ from wmm.estimators.gtm.design import Sizes
 from wmm.estimators.preparation import Prepared, prepare_in_order, wild_rows
 from wmm.estimators.scaling import Scaling
 from wmm.estimators.training import Training, in_users_units
-from wmm.inference.answers import Answer
 from wmm.inference.gtm import held_out, timeline
-from wmm.inference.workers import Workers
+from wmm.inference.protocols import Answer
+from wmm.inference.runtime.workers import Workers
 from wmm.models.gtm.latent import Rows
 from wmm.models.gtm.markov import Chain
 

@@ -1,0 +1,1 @@
+"""Markov chain Monte Carlo: one move a file, the mass matrix, adaptation and the driver."""

@@ -1,0 +1,1 @@
+"""Fits by optimisation: PPCA, the GP-LVM, NeuroScale and variational inference."""

@@ -1,0 +1,1 @@
+"""New rows under a fitted model: their densities, positions and memberships."""

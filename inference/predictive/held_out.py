@@ -1,0 +1,59 @@
+"""The training rows' densities, each as if it had been left out. A fitted row explains itself."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from scipy.special import logsumexp
+
+from wmm.inference.mcmc.linearise import whole_table
+from wmm.inference.predictive.integrals import predict
+from wmm.inference.predictive.predictors import freeze, predictor
+from wmm.inference.runtime.compilation import pad
+from wmm.inference.runtime.workers import Workers
+from wmm.models.joint import Position, State, Target
+
+FOLDS = 8
+
+
+def held_out_densities(
+    draws: Sequence[tuple[Target, State]],
+    slots: int,
+    table: np.ndarray,
+    workers: Workers,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The log density of each row of the draws' `table`, given the rows of the other folds.
+
+    The draws take the folds in turn. Only the warp and the components forget a fold: the
+    hyperparameters and the other rows' points stay as they are.
+    """
+    folds = min(FOLDS, len(table))
+    turns = range(-(-len(draws) // folds) * folds)
+    inside = [np.arange(len(table)) % folds == turn % folds for turn in turns]
+    jobs = zip(
+        inside, (draws[turn % len(draws)] for turn in turns), rng.spawn(len(turns)), strict=True
+    )
+    totals = np.full(len(table), -np.inf)
+    for held, found in zip(inside, workers.map(partial(_score, slots, table), jobs), strict=True):
+        totals[held] = np.logaddexp(totals[held], found)
+    return totals - np.log(len(turns) / folds)
+
+
+def _score(
+    slots: int,
+    table: np.ndarray,
+    job: tuple[np.ndarray, tuple[Target, State], np.random.Generator],
+) -> np.ndarray:
+    held, (target, state), rng = job
+    (standard, latent), labels, _ = state
+    target = target._replace(table=whole_table(target, state), gaps=None, known=None)
+
+    def others(array: object) -> np.ndarray:
+        return pad(np.asarray(array)[: len(table)][~held], len(target.mask))
+
+    smaller = target._replace(table=others(target.table), mask=others(target.mask))
+    state = State(Position(standard, None if latent is None else others(latent)), others(labels))
+    frozen = None if latent is None else freeze(latent.shape[1], rng, "averaged")
+    draw = predictor(smaller, state, frozen, slots=slots)
+    return logsumexp(predict(draw, table[held]).log_terms, axis=1)

@@ -1,0 +1,1 @@
+"""Summaries of draws: partitions, and how well chains agree."""
