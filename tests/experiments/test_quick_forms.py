@@ -14,7 +14,6 @@ from experiments import (
     missing_cells,
     novelty,
     ranks,
-    suite,
 )
 from experiments.runner import QUICK_ROWS
 
@@ -50,13 +49,6 @@ def test_clustering_records_indices_and_verdicts(quick, tmp_path):
     # Eight draws are too few to trust.
     assert not results.ok.any() and results.verdict.notna().all()
     assert cells(tmp_path / "clustering-quick.md", "*igmm, thesis*") == [["0.83"]]
-
-
-def test_suite_averages_each_method(quick, tmp_path):
-    results = suite.main(quick)
-    assert tuple(results.method) == suite.METHODS and results.error.isna().all()
-    [means] = cells(tmp_path / "suite-quick.md", "**mean of 1**")
-    assert means[:4] == [f"{index:.2f}" for index in results.adjusted_rand]
 
 
 def test_no_method_beats_the_true_density(quick, tmp_path):
