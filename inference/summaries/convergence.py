@@ -19,7 +19,8 @@ def r_hat(values: np.ndarray) -> float:
     variances = (_variances(_normalised(x)) for x in (halves, np.abs(halves - np.median(halves))))
     # Chains that each hold a different constant divide by a variance of zero.
     with np.errstate(divide="ignore", invalid="ignore"):
-        return float(np.sqrt(np.fmax(*(pooled / within for within, pooled in variances))))
+        bulk, tail = (pooled / within for within, pooled in variances)
+    return float(np.sqrt(np.fmax(bulk, tail)))
 
 
 def bulk_ess(values: np.ndarray) -> float:
