@@ -40,6 +40,7 @@ FEWEST_DRAWS, MOST_DRAWS = 150, 3000  # the range of how long a chain waits for 
 WORK = 2e9  # draws × rows × basis², at which a chain gives up waiting for a good verdict
 PATIENCE = 230  # draws after which chains that are far apart start again
 STUCK = 0.6  # HMC's acceptance rate
+MAX_DIVERGING = 0.15  # of any one chain's trajectories, beyond which its draws are not trusted
 KEPT_DRAWS = 32  # how many draws predict new rows
 REFINED_ROWS, MOST_REFINED = 8192, 8  # rows × variational posteriors, and posteriors
 LOST = 40.0  # nats below the best chain at which another is in a clearly worse mode
@@ -226,7 +227,11 @@ class _Fit:
     def draw(
         self, recorder: Recorder, chains: list[Chain], most: int, until: float
     ) -> tuple[list[Run], bool]:
-        """Sample, checking at growing intervals. Returns the runs, and whether to start again."""
+        """Sample, checking at growing intervals. Returns the runs, and whether to start again.
+
+        If a chain diverges often, and half of the work is still left, the draws so far count as
+        warm-up and it is tuned again.
+        """
         affordable, checked = WORK / chains[0].work, 0
         goal, chunk = min(most, FIRST_CHECK), int(np.clip(affordable / 80, 2, 25))
         # Measuring a draw costs about as much as a cheap sweep.
@@ -235,6 +240,9 @@ class _Fit:
         while (done := len(runs[0].states)) < most and self.has_time(until):
             if done >= goal:
                 is_free = self.plan.n_draws is None
+                if is_free and 2 * done <= most and any(map(_diverges, runs)):
+                    retune = partial(_retuned, max(2, self.plan.n_warmup // 5))
+                    return self.draw(recorder, self.workers.map(retune, runs), most - done, until)
                 status = self.plan.judge(_stacked(runs), most / done) if is_free else "more"
                 if status == "enough":
                     break
@@ -289,6 +297,14 @@ class _Fit:
             np.argmax(predict(d, table[: len(summary)]).log_terms, axis=1) for d in predictors
         ]
         return from_predictors(predictors, components, summary, self.landscape)
+
+
+def _diverges(run: Run) -> bool:
+    return bool(run.trace.diverging.mean() > MAX_DIVERGING)
+
+
+def _retuned(sweeps: int, run: Run) -> Chain:
+    return fix_tuning(run.chain, sweeps) if _diverges(run) else run.chain
 
 
 def _unstuck(recent: int, sweeps: int, run: Run) -> Run:

@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from wmm.inference.mcmc.recording import Trace
-from wmm.inference.pipeline import Account
+from wmm.inference.pipeline import MAX_DIVERGING, Account
 from wmm.inference.summaries import convergence
 
 MOST_RHAT = 1.05
@@ -19,7 +19,6 @@ CLEAR = 0.9
 FAR_APART = 1.12
 OPTIMISM = 3.0  # how much faster than the draws a poor estimate of their effective number may grow
 FEWEST_EFFECTIVE_DRAWS = 100
-MAX_DIVERGING = 0.15  # of any one chain's trajectories
 MAX_LP_SPREAD = 3.0  # standard deviations between the mean log joints of halves of chains
 STEADY_SHARE = 0.95
 # A quantity is constant if `STEADY_SHARE` of every chain's draws lie this near one value.

@@ -40,6 +40,21 @@ def test_a_chain_in_a_worse_mode_is_restarted_then_dropped_and_reported(
     assert words in model.diagnostics_.verdict
 
 
+def test_a_diverging_chain_is_tuned_again_and_its_draws_so_far_are_dropped(monkeypatch):
+    record, retuned, tunings = pipeline.record, pipeline._retuned, []
+
+    def diverge_until_retuned(*given):
+        run = record(*given)
+        diverging = np.full_like(run.trace.diverging, 0.0 if tunings else 1.0)
+        return run._replace(trace=run.trace._replace(diverging=diverging))
+
+    monkeypatch.setattr(pipeline, "record", diverge_until_retuned)
+    monkeypatch.setattr(pipeline, "_retuned", lambda *given: tunings.append(1) or retuned(*given))
+    table = np.random.default_rng(0).normal(size=(128, 2))
+    model = quietly(table, warp="none", search=False, n_warmup=50)
+    assert len(tunings) == 2 and model.diagnostics_.divergences == 0
+
+
 def test_a_cut_that_lost_clearly_does_not_race_again_at_the_real_noise():
     finalists = [
         SimpleNamespace(latent_dim=latent_dim, evidence=evidence, labels=np.arange(60) % clusters)
