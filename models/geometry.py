@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wmm.models.arrays import Array
-from wmm.models.warp import Warp
+from wmm.models.warps.posterior import Warp
 
 
 class Metric(NamedTuple):

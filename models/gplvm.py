@@ -9,11 +9,11 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from wmm.models import bound, exact_gp
 from wmm.models.arrays import Array
-from wmm.models.bound import Cells
 from wmm.models.kernels import Kernel
-from wmm.models.warp import Warp
+from wmm.models.warps import elbo, exact
+from wmm.models.warps.elbo import Cells
+from wmm.models.warps.posterior import Warp
 
 MOST_SIGNAL = 100.0  # of a table of unit variance; a straight warp would raise it without end
 
@@ -64,12 +64,12 @@ def log_likelihood(values: Values, cells: Cells) -> Array:
     """log p(seen cells | X), or with inducing points a lower bound on its expectation under q."""
     kernel, noise, points, centres, variances = values
     if centres is None:
-        return bound.each(
-            lambda part: exact_gp.log_likelihood(kernel, noise, points, *part), _by_pattern(cells)
+        return elbo.each(
+            lambda part: exact.log_likelihood(kernel, noise, points, *part), _by_pattern(cells)
         ).sum()
-    found = bound.sums(kernel, centres, points, variances, cells)
-    basis = bound.basis_at(centres, kernel.smoothness)
-    return bound.log_likelihood(kernel, noise, basis, found, cells)
+    found = elbo.sums(kernel, centres, points, variances, cells)
+    basis = elbo.basis_at(centres, kernel.smoothness)
+    return elbo.log_likelihood(kernel, noise, basis, found, cells)
 
 
 def objective(unknowns: Unknowns, setting: Setting) -> Array:
@@ -85,13 +85,13 @@ def condition(values: Values, cells: Cells) -> Warp:
     """The warp given the seen cells. Each column has its own mean, and all share a variance."""
     kernel, noise, points, centres, variances = values
     if centres is not None:
-        found = bound.sums(kernel, centres, points, variances, cells)
-        return bound.condition(kernel, noise, bound.basis_at(centres, kernel.smoothness), found)
-    warp = exact_gp.condition(kernel, noise, points, cells.outputs, cells.seen.max(0))
+        found = elbo.sums(kernel, centres, points, variances, cells)
+        return elbo.condition(kernel, noise, elbo.basis_at(centres, kernel.smoothness), found)
+    warp = exact.condition(kernel, noise, points, cells.outputs, cells.seen.max(0))
     if len(cells.seen) == 1:
         return warp
-    weights = bound.each(
-        lambda part: exact_gp.condition(kernel, noise, points, *part).weights, _by_pattern(cells)
+    weights = elbo.each(
+        lambda part: exact.condition(kernel, noise, points, *part).weights, _by_pattern(cells)
     )
     return warp._replace(weights=weights[..., 0].T)
 

@@ -7,13 +7,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from wmm.models import basis_gp, classes, exact_gp, normal_wishart, partition
 from wmm.models.arrays import Array
-from wmm.models.basis_gp import Basis
 from wmm.models.kernels import bumps
-from wmm.models.normal_wishart import Statistics
+from wmm.models.latent import classes, normal_wishart, partition
+from wmm.models.latent.normal_wishart import Statistics
 from wmm.models.priors import HyperPrior, Hypers, constrain
-from wmm.models.warp import Warp
+from wmm.models.warps import exact, fitc
+from wmm.models.warps.fitc import Basis
+from wmm.models.warps.posterior import Warp
 
 
 class Gaps(NamedTuple):
@@ -94,8 +95,8 @@ def warp_log_likelihood(target: Target, hypers: Hypers, latent: Array) -> Array:
     """log p(Y | X). The column scales multiply to one, so they add no Jacobian."""
     shared = hypers.kernel, hypers.noise, latent, target.table / hypers.column_scale
     if target.basis is None:
-        return exact_gp.log_likelihood(*shared, target.mask)
-    return basis_gp.log_likelihood(*shared, (target.mask, target.basis))
+        return exact.log_likelihood(*shared, target.mask)
+    return fitc.log_likelihood(*shared, (target.mask, target.basis))
 
 
 def conditional_log_density(target: Target, state: State) -> Callable[[Position], Array]:
@@ -123,9 +124,9 @@ def warp_posterior(target: Target, hypers: Hypers, latent: Array) -> Warp:
     mask = jnp.asarray(target.mask)
     shared = hypers.kernel, hypers.noise, latent, target.table / hypers.column_scale, mask
     if target.basis is None:
-        return exact_gp.condition(*shared)
-    fitted = basis_gp.weight_posterior(*shared, target.basis)
-    return basis_gp.averaged(hypers.kernel, hypers.noise, target.basis, fitted)
+        return exact.condition(*shared)
+    fitted = fitc.weight_posterior(*shared, target.basis)
+    return fitc.averaged(hypers.kernel, hypers.noise, target.basis, fitted)
 
 
 def warp_covariance(target: Target, warp: Warp, points: Array) -> Array:

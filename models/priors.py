@@ -13,7 +13,7 @@ import numpy as np
 
 from wmm.models.arrays import Array
 from wmm.models.kernels import Kernel
-from wmm.models.normal_wishart import NormalWishart
+from wmm.models.latent.normal_wishart import NormalWishart
 
 SCALARS = ("concentration", "mean_precision", "extra_dof", "spread", "rbf", "linear", "noise")
 COARSE = 3e-3  # a rounding variance: that of about five steps to a standard deviation

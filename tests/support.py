@@ -11,9 +11,9 @@ from scipy import stats
 
 from wmm.inference.runtime.compilation import compiled, pad
 from wmm.models import LogNormal, Priors, warped_mixture
-from wmm.models.basis_gp import Basis
 from wmm.models.joint import Position, State, Target
 from wmm.models.priors import constrain, hyper_prior
+from wmm.models.warps.fitc import Basis
 
 FALSE_ALARM = 1e-3  # the share of seeds on which right code may fail one statistical test
 DAMNING = 1e-8  # a planted error must be this plain, so that no lucky seed is needed to see it

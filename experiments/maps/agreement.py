@@ -13,7 +13,8 @@ from experiments import runner
 from experiments.maps import common
 from wmm.inference.optimise.gplvm_fit import KERNELS, cells_of
 from wmm.inference.runtime.compilation import compiled
-from wmm.models import bound, geometry, gplvm
+from wmm.models import geometry, gplvm
+from wmm.models.warps import elbo
 
 ROWS, COLUMNS, BASIS = 64, 5, 12
 STRETCH, SIGNAL, NOISE = np.array([1.6, 0.7]), 1.3, 0.05
@@ -61,7 +62,7 @@ def compare(python: Path, case: Case) -> runner.Row:
     request: runner.Row = {"table": table}
     request |= {"points": points, "centres": inducing, "variances": variances}
     request |= {"stretch": STRETCH, "signal": SIGNAL, "noise": NOISE, "probes": probes}
-    request["jitter"] = bound.JITTER * SIGNAL
+    request["jitter"] = elbo.JITTER * SIGNAL
     theirs = common.ask_gpy(python, "evaluate", request | case._asdict())
 
     setting = gplvm.Setting(cells_of(table), KERNELS[case.kernel], np.zeros(()))

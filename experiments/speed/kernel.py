@@ -9,8 +9,8 @@ from scipy.linalg import lapack
 
 from experiments.runner import Row
 from wmm.inference.runtime.compilation import compiled
-from wmm.models import exact_gp
 from wmm.models.kernels import Kernel
+from wmm.models.warps import exact
 
 
 def measure(rows: int) -> Row:
@@ -18,8 +18,8 @@ def measure(rows: int) -> Row:
     rng = np.random.default_rng(0)
     kernel, noise, mask = Kernel(*np.ones(3)), np.array(0.01), np.ones(rows)
     points, outputs = rng.normal(size=(2, rows, 2))
-    ours = compiled(jax.value_and_grad(exact_gp.log_likelihood, (0, 1, 2)))
-    matrix = np.asfortranarray(compiled(exact_gp.covariance)(kernel, noise, points, mask))
+    ours = compiled(jax.value_and_grad(exact.log_likelihood, (0, 1, 2)))
+    matrix = np.asfortranarray(compiled(exact.covariance)(kernel, noise, points, mask))
 
     def best(action: Callable[[], object]) -> float:
         return min(timeit.repeat(action, number=1, repeat=30))

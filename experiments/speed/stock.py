@@ -16,9 +16,10 @@ from numpyro.infer import NUTS, HMCGibbs, init_to_value
 from sklearn.metrics import adjusted_rand_score
 
 from wmm.inference.summaries.partitions import summarise
-from wmm.models import LogNormal, Priors, normal_wishart, warped_mixture
+from wmm.models import LogNormal, Priors, warped_mixture
 from wmm.models.arrays import Array
 from wmm.models.joint import Position, State
+from wmm.models.latent import normal_wishart
 from wmm.models.priors import HyperPrior, constrain, hyper_prior
 
 TRUNCATION = 12

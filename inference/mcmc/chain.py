@@ -19,8 +19,8 @@ from wmm.inference.mcmc.mass_matrix import Metric
 from wmm.inference.mcmc.sweep import PartitionInfo, move_partition, move_position, move_rows_in_turn
 from wmm.inference.modes import inducing
 from wmm.inference.runtime.compilation import new_seed
-from wmm.models.basis_gp import Basis
 from wmm.models.joint import State, Target
+from wmm.models.warps.fitc import Basis
 
 TARGET_ACCEPTANCE = 0.78
 SWEEP_WORK = 2e8  # steps × `Chain.work`, beyond which a sweep is cut to its essentials

@@ -10,10 +10,10 @@ import jax
 import jax.numpy as jnp
 
 from wmm.inference.mcmc.gibbs import choose
-from wmm.models import classes, normal_wishart, partition
 from wmm.models.arrays import Array
 from wmm.models.joint import State, Target, class_counts, cluster_statistics, mixture_points
-from wmm.models.normal_wishart import Ellipsoids, Statistics
+from wmm.models.latent import classes, normal_wishart, partition
+from wmm.models.latent.normal_wishart import Ellipsoids, Statistics
 from wmm.models.priors import Hypers
 
 MOST_ROWS = 192  # in one transition, so that its cost does not grow with the table

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from wmm.models import classes, normal_wishart
 from wmm.models.arrays import Array
 from wmm.models.joint import Target, class_counts
+from wmm.models.latent import classes, normal_wishart
+from wmm.models.latent.normal_wishart import Ellipsoids, Statistics
 from wmm.models.linalg import inverse_root
-from wmm.models.normal_wishart import Ellipsoids, Statistics
 from wmm.models.priors import Hypers
 
 ATTEMPTS = 12  # at a gamma draw; each succeeds 95 times in 100, so all fail twice in 10¹⁶

@@ -15,12 +15,12 @@ import jax.numpy as jnp
 from jax.nn import logsumexp
 
 from wmm.inference.mcmc.gibbs import Mixture, choose
-from wmm.models import basis_gp
 from wmm.models.arrays import Array
 from wmm.models.joint import Target, warp_covariance, warp_posterior
 from wmm.models.linalg import inverse_root, log_diagonal
 from wmm.models.priors import Hypers
-from wmm.models.warp import Warp, noise_log_density
+from wmm.models.warps import fitc
+from wmm.models.warps.posterior import Warp, noise_log_density
 
 TILES = 64
 FROM_PRIOR = 0.05  # the share of proposals that ignore the row, which keeps the ratio bounded
@@ -104,9 +104,9 @@ def all_at_once(
     seen = None if target.gaps is None else jnp.asarray(target.gaps.seen)
     outputs, mask = target.table / hypers.column_scale, jnp.asarray(target.mask)
     kernel, noise = hypers.kernel, hypers.noise
-    fitted = basis_gp.weight_posterior(kernel, noise, latent, outputs, mask, target.basis)
+    fitted = fitc.weight_posterior(kernel, noise, latent, outputs, mask, target.basis)
     weights = fitted.mean + fitted.root @ jax.random.normal(weights_key, fitted.mean.shape)
-    warp = basis_gp.given_weights(kernel, noise, target.basis, weights)
+    warp = fitc.given_weights(kernel, noise, target.basis, weights)
     proposed, log_ratio = propose(proposal_key, warp, mixture, outputs, seen, latent)
 
     def log_likelihood(points: Array) -> Array:

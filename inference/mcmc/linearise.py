@@ -7,9 +7,7 @@ import jax.numpy as jnp
 
 from wmm.inference.mcmc import missing
 from wmm.inference.runtime.compilation import compiled
-from wmm.models import basis_gp, normal_wishart, partition
 from wmm.models.arrays import Array
-from wmm.models.basis_gp import Basis
 from wmm.models.joint import (
     Position,
     State,
@@ -19,9 +17,12 @@ from wmm.models.joint import (
     conditional_log_density,
     mixture_points,
 )
+from wmm.models.latent import normal_wishart, partition
+from wmm.models.latent.normal_wishart import Ellipsoids, NormalWishart
 from wmm.models.linalg import inverse_root, log_determinant
-from wmm.models.normal_wishart import Ellipsoids, NormalWishart
 from wmm.models.priors import HyperPrior, Hypers, constrain
+from wmm.models.warps import fitc
+from wmm.models.warps.fitc import Basis
 
 
 class Rows(NamedTuple):
@@ -79,11 +80,11 @@ def linearise(target: Target, state: State, basis: Basis | None) -> Linearisatio
         return Linearisation(entropy + 0.5 * seen.size @ (roots**2).sum(2) @ blur, None)
 
     kernel, noise, outputs = hypers.kernel, hypers.noise, target.table / hypers.column_scale
-    fitted = basis_gp.weight_posterior(kernel, noise, points, outputs, mask, basis)
-    unit, missed = basis_gp.unit_features(basis, points)
+    fitted = fitc.weight_posterior(kernel, noise, points, outputs, mask, basis)
+    unit, missed = fitc.unit_features(basis, points)
     sharpness = (mask / jnp.sqrt(noise + kernel.rbf * missed))[:, None]
-    features = unit * basis_gp.amplitudes(kernel, basis) * sharpness
-    slopes = basis_gp.given_weights(kernel, noise, basis, fitted.mean).jacobian(points)
+    features = unit * fitc.amplitudes(kernel, basis) * sharpness
+    slopes = fitc.given_weights(kernel, noise, basis, fitted.mean).jacobian(points)
     slopes *= sharpness[:, None]
     pulls, unit_entropy = (roots @ roots.mT)[state.labels], 0.5 * jnp.log(2 * jnp.pi * jnp.e)
     precisions = marginal = slopes @ slopes.mT + pulls

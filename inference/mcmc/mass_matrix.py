@@ -19,9 +19,9 @@ from scipy.spatial import KDTree
 from wmm.inference.mcmc.linearise import linearise, log_joint
 from wmm.inference.runtime.compilation import pad
 from wmm.models.arrays import Array
-from wmm.models.basis_gp import Basis
 from wmm.models.joint import Position, State, Target
-from wmm.models.normal_wishart import NormalWishart
+from wmm.models.latent.normal_wishart import NormalWishart
+from wmm.models.warps.fitc import Basis
 
 WEAKEST = 1e-6  # the least share of a warp's feature that the data must pin down
 MOST_DEFORMATIONS = 256

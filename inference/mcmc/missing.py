@@ -11,11 +11,11 @@ from scipy.special import softmax
 from sklearn.impute import KNNImputer
 
 from wmm.inference.mcmc.gibbs import Mixture, choose
-from wmm.models import missing
 from wmm.models.arrays import Array
 from wmm.models.joint import Target
+from wmm.models.latent import missing
+from wmm.models.latent.normal_wishart import Ellipsoids
 from wmm.models.linalg import log_diagonal
-from wmm.models.normal_wishart import Ellipsoids
 
 DONORS, NEIGHBOURS, PASSES = 1024, 16, 6
 RIDGE = 0.02  # as a share of the neighbours' variance

@@ -3,9 +3,9 @@
 import jax
 import jax.numpy as jnp
 
-from wmm.models import classes, normal_wishart, partition
 from wmm.models.arrays import Array
 from wmm.models.joint import State, Target, mixture_points
+from wmm.models.latent import classes, normal_wishart, partition
 from wmm.models.priors import Hypers
 
 LAUNCH_STEPS = 4

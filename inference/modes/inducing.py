@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.spatial.distance import cdist
 
-from wmm.models.basis_gp import Basis
+from wmm.models.warps.fitc import Basis
 
 JITTER = 1e-9
 MOST_CANDIDATES = 1500

@@ -19,10 +19,10 @@ from wmm.inference.runtime.compilation import compiled, pad, padded_size
 from wmm.inference.runtime.workers import Workers
 from wmm.models import gplvm
 from wmm.models.arrays import Array
-from wmm.models.bound import Cells
 from wmm.models.gplvm import Setting, Unknowns, Values
 from wmm.models.kernels import Kernel
 from wmm.models.mappings import Neighbours, Network, tearing
+from wmm.models.warps.elbo import Cells
 
 STARTS: dict[str, Callable[[np.ndarray, int], np.ndarray]] = {
     "isomap": embeddings.unroll,

@@ -31,12 +31,13 @@ from wmm.inference.predictive.predictors import (
 from wmm.inference.protocols import Locator
 from wmm.inference.runtime.compilation import as_key, compiled, new_seed, pad
 from wmm.inference.runtime.workers import Workers
-from wmm.models import basis_gp, normal_wishart
 from wmm.models.arrays import Array
-from wmm.models.basis_gp import Basis
 from wmm.models.joint import Target
-from wmm.models.normal_wishart import Statistics
-from wmm.models.warp import Warp
+from wmm.models.latent import normal_wishart
+from wmm.models.latent.normal_wishart import Statistics
+from wmm.models.warps import fitc
+from wmm.models.warps.fitc import Basis
+from wmm.models.warps.posterior import Warp
 
 FEWEST_STEPS, MOST_STEPS, ROWS_A_STEP = 10, 60, 32  # a small table has little left to teach
 SHARD = 1024  # rows in one task
@@ -157,7 +158,7 @@ def _measure(
     if draw.warped is None or fixed.basis is None:
         return Moments(clusters)
     warp, gaps = draw.warped.warp, jnp.isnan(rows)
-    unit, missed = basis_gp.unit_features(fixed.basis, points)
+    unit, missed = fitc.unit_features(fixed.basis, points)
     variance, mean = warp.noise + warp.kernel.rbf * missed, warp.moments(points)[0]
     # The statistics are linear in y, so a gap's expected value stands for it exactly.
     outputs = jnp.where(gaps, mean, rows / draw.warped.column_scale)
@@ -187,8 +188,8 @@ def _warps_given(
     Under the average, the rows' points would be too vague and their residuals too small.
     """
     assert moments.gram is not None and moments.cross is not None and moments.noise is not None
-    amplitude = basis_gp.amplitudes(warp.kernel, basis)
-    fitted = basis_gp.regress(amplitude, rows * moments.gram, rows * moments.cross)
+    amplitude = fitc.amplitudes(warp.kernel, basis)
+    fitted = fitc.regress(amplitude, rows * moments.gram, rows * moments.cross)
     weights = fitted.mean + fitted.root @ jax.random.normal(as_key(seed), fitted.mean.shape)
     rest = warp.kernel, jnp.maximum(moments.noise, floor), basis
-    return basis_gp.averaged(*rest, fitted), basis_gp.given_weights(*rest, weights)
+    return fitc.averaged(*rest, fitted), fitc.given_weights(*rest, weights)

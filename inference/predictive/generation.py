@@ -13,7 +13,7 @@ from wmm.inference.predictive.integrals import BATCH, BLOCK, predict
 from wmm.inference.predictive.predictors import Predictor, StudentMixture, freeze
 from wmm.inference.runtime.compilation import compiled, pad
 from wmm.models.arrays import Array
-from wmm.models.warp import Warp
+from wmm.models.warps.posterior import Warp
 
 PICKS = 16  # completions of a row from one set of importance samples
 

@@ -21,9 +21,10 @@ from wmm.inference.predictive.predictors import Anchors, Predictor, StudentMixtu
 from wmm.inference.protocols import Answer
 from wmm.inference.runtime.compilation import compiled, pad
 from wmm.inference.runtime.workers import Workers, cores, working
-from wmm.models import bound, gplvm
+from wmm.models import gplvm
 from wmm.models.gplvm import Values
-from wmm.models.normal_wishart import Ellipsoids
+from wmm.models.latent.normal_wishart import Ellipsoids
+from wmm.models.warps import elbo
 
 TAILS = 30.0  # the latent prior's degrees of freedom; a Gaussian's underflow for far rows
 DOUBT_ROUNDS = 8  # sets of importance samples behind a standard deviation
@@ -33,7 +34,7 @@ REFITTED = range(16, 257)  # rows: enough for a fold to have a layout, and few e
 Job = tuple[np.ndarray, np.random.Generator]
 """Which rows a fold keeps, and its random numbers."""
 
-_condition, _basis_at = compiled(gplvm.condition), compiled(bound.basis_at)
+_condition, _basis_at = compiled(gplvm.condition), compiled(elbo.basis_at)
 
 
 class LatentFit(NamedTuple):
@@ -159,7 +160,7 @@ def _score_others(
     values: Values,
     table: np.ndarray,
     spread: float,
-    forget: Callable[[Values, bound.Cells], Values] | None,
+    forget: Callable[[Values, elbo.Cells], Values] | None,
     job: Job,
 ) -> np.ndarray:
     """The log densities of the rows that are not kept. The warp forgets them."""

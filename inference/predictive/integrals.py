@@ -18,9 +18,9 @@ from wmm.inference.mcmc.gibbs import choose
 from wmm.inference.predictive.predictors import PROPOSAL_DOF, Predictor, StudentMixture, Warped
 from wmm.inference.runtime.compilation import compiled, pad
 from wmm.models.arrays import Array
+from wmm.models.latent.normal_wishart import student
 from wmm.models.linalg import inverse_root, invert_triangle, log_diagonal
-from wmm.models.normal_wishart import student
-from wmm.models.warp import noise_log_density
+from wmm.models.warps.posterior import noise_log_density
 
 NEWTON_STEPS = 3
 BLOCK = 16  # rows worked on together, few enough to stay in the processor's cache

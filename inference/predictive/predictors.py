@@ -10,12 +10,12 @@ from scipy.stats import qmc
 from wmm.inference.mcmc.gibbs import Mixture, draw_mixture
 from wmm.inference.runtime.compilation import as_key, compiled, pad, padded_size
 from wmm.inference.summaries.partitions import by_size, evenly
-from wmm.models import missing, normal_wishart, partition
 from wmm.models.arrays import Array
 from wmm.models.joint import State, Target, cluster_statistics, completed, warp_posterior
-from wmm.models.normal_wishart import Ellipsoids, student
+from wmm.models.latent import missing, normal_wishart, partition
+from wmm.models.latent.normal_wishart import Ellipsoids, student
 from wmm.models.priors import constrain
-from wmm.models.warp import Warp
+from wmm.models.warps.posterior import Warp
 
 Effort = Literal["quick", "averaged", "alone"]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wmm.models.arrays import Array
-from wmm.models.warp import raw_features
+from wmm.models.warps.posterior import raw_features
 
 
 class Basis(NamedTuple):

@@ -12,7 +12,7 @@ from tests.support import DAMNING, FALSE_ALARM
 from wmm.inference.mcmc import independence
 from wmm.inference.mcmc.gibbs import Mixture
 from wmm.inference.runtime.compilation import compiled
-from wmm.models.normal_wishart import Ellipsoids
+from wmm.models.latent.normal_wishart import Ellipsoids
 
 CHAINS, CELLS, BINS = 3000, 480, 12
 EDGES = np.linspace(-4.2, 4.2, CELLS + 1)

@@ -10,9 +10,10 @@ from sklearn.gaussian_process import kernels as reference
 from tests.maps.cases import holed
 from wmm.inference.optimise.gplvm_fit import KERNELS, cells_of
 from wmm.inference.runtime.compilation import compiled, pad
-from wmm.models import bound, geometry, gplvm
+from wmm.models import geometry, gplvm
 from wmm.models.linear import Factors
 from wmm.models.mappings import SLACK, Neighbours, tearing
+from wmm.models.warps import elbo
 
 pytestmark = pytest.mark.xdist_group("map densities")
 
@@ -67,7 +68,7 @@ def test_the_gradient_under_a_matern_kernel_is_that_of_finite_differences(centre
 @tables
 def test_the_bound_is_titsias_formula_and_lies_below_the_likelihood(table):
     kernel = REFERENCES["matern52"]
-    among = kernel(CENTRES) + bound.JITTER * np.eye(len(CENTRES))
+    among = kernel(CENTRES) + elbo.JITTER * np.eye(len(CENTRES))
     nystrom = kernel(POINTS, CENTRES) @ np.linalg.solve(among, kernel(CENTRES, POINTS))
     missed = (1 - np.diag(nystrom)) @ (~np.isnan(table)).sum(1)
     found = log_likelihood(values("matern52", CENTRES), cells_of(table))
@@ -83,7 +84,7 @@ def test_the_expected_statistics_are_those_of_quadrature(table):
     bumps = np.exp(-0.5 * ((drawn[:, :, None] - CENTRES) ** 2).sum(3))
     weighted, cells = bumps * shares.reshape(-1, 1) / shares.sum(), cells_of(table)
     kernel, _, points, _, variances = values(variances=VARIANCES)
-    found = compiled(bound.sums)(kernel, CENTRES, points, variances, cells)
+    found = compiled(elbo.sums)(kernel, CENTRES, points, variances, cells)
     second = np.einsum("pn,ngi,ngj->pij", cells.seen[:, :ROWS], weighted, bumps)
     assert_allclose(found.second[:, :5, :5], second, atol=1e-9)
     assert_allclose(np.hstack(found.cross)[:5], weighted.sum(1).T @ np.nan_to_num(table), atol=1e-9)

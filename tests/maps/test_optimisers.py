@@ -13,8 +13,8 @@ from wmm.inference.optimise.lbfgs import Climb, ascend
 from wmm.inference.optimise.ppca import closed_form, em_step, leading_axes
 from wmm.inference.predictive.predictors import NEARLY_NORMAL, Predictor, StudentMixture
 from wmm.inference.runtime.workers import working
+from wmm.models.latent.normal_wishart import Ellipsoids
 from wmm.models.linear import Factors
-from wmm.models.normal_wishart import Ellipsoids
 
 pytestmark = pytest.mark.xdist_group("map densities")
 

@@ -7,9 +7,9 @@ from scipy import stats
 
 from tests import support
 from wmm.inference.runtime.compilation import compiled
-from wmm.models import normal_wishart
+from wmm.models.latent import normal_wishart
+from wmm.models.latent.normal_wishart import Ellipsoids, NormalWishart
 from wmm.models.linalg import log_determinant
-from wmm.models.normal_wishart import Ellipsoids, NormalWishart
 
 LABELS = np.array([0, 2, 0, 0, 2, 0, 3])  # the second component is empty
 

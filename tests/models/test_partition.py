@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from tests import support
 from wmm.inference.runtime.compilation import compiled
-from wmm.models import partition
+from wmm.models.latent import partition
 
 log_probabilities = compiled(jax.vmap(partition.log_probability, (0, None, None)))
 next_weights = compiled(partition.next_weights)

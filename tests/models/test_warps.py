@@ -9,9 +9,9 @@ from scipy import stats
 
 from tests import support
 from wmm.inference.runtime.compilation import compiled, pad
-from wmm.models import basis_gp, exact_gp
 from wmm.models.kernels import Kernel
-from wmm.models.warp import noise_log_density
+from wmm.models.warps import exact, fitc
+from wmm.models.warps.posterior import noise_log_density
 
 ROWS, PADDED = 7, 9
 KERNEL, NOISE = Kernel(np.array(1.3), np.array(0.4), np.array(0.7)), np.array(0.08)
@@ -28,8 +28,8 @@ def basis_at(centres):
 
 def log_likelihood(kernel, noise, points, outputs, basis):
     if basis is None:
-        return exact_gp.log_likelihood(kernel, noise, points, outputs, jnp.asarray(MASK))
-    return basis_gp.log_likelihood(kernel, noise, points, outputs, (jnp.asarray(MASK), basis))
+        return exact.log_likelihood(kernel, noise, points, outputs, jnp.asarray(MASK))
+    return fitc.log_likelihood(kernel, noise, points, outputs, (jnp.asarray(MASK), basis))
 
 
 value = compiled(log_likelihood)
@@ -39,9 +39,9 @@ value = compiled(log_likelihood)
 def predictions(basis):
     given = KERNEL, NOISE, jnp.asarray(POINTS), jnp.asarray(OUTPUTS), jnp.asarray(MASK)
     if basis is None:
-        warp = exact_gp.condition(*given)
+        warp = exact.condition(*given)
     else:
-        warp = basis_gp.averaged(KERNEL, NOISE, basis, basis_gp.weight_posterior(*given, basis))
+        warp = fitc.averaged(KERNEL, NOISE, basis, fitc.weight_posterior(*given, basis))
     return *warp.moments(NEW), warp.jacobian(NEW), warp.covariance(NEW)
 
 
@@ -101,7 +101,7 @@ def test_joint_covariance_of_new_rows_is_the_schur_complement():
 def test_known_weights_leave_the_noise_and_what_the_basis_misses():
     # With unit weights, the mean is the features themselves.
     features, variance = compiled(
-        lambda basis: basis_gp.given_weights(KERNEL, NOISE, basis, jnp.eye(7)).moments(NEW)
+        lambda basis: fitc.given_weights(KERNEL, NOISE, basis, jnp.eye(7)).moments(NEW)
     )(basis_at(CENTRES))
     expected = support.dense_covariance(KERNEL, NOISE, NEW, CENTRES)
     assert_allclose(features @ features.T + np.diag(variance), expected, atol=1e-10)

@@ -45,10 +45,10 @@ from wmm.models.gtm.markov import Chain
 from wmm.models.gtm.saliency import Salient
 from wmm.models.gtm.sheet import Basis, Sheet
 from wmm.models.kernels import Kernel
+from wmm.models.latent.normal_wishart import Ellipsoids
 from wmm.models.linear import Factors
 from wmm.models.mappings import Hidden, Network
-from wmm.models.normal_wishart import Ellipsoids
-from wmm.models.warp import Warp
+from wmm.models.warps.posterior import Warp
 
 # The training rows, which every model keeps.
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 
 from wmm.models.arrays import Array
+from wmm.models.latent.normal_wishart import Ellipsoids
 from wmm.models.linalg import inverse_root, log_diagonal
-from wmm.models.normal_wishart import Ellipsoids
 
 
 class Conditionals(NamedTuple):

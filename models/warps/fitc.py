@@ -12,10 +12,10 @@ import jax.numpy as jnp
 from jax.scipy.linalg import block_diag
 
 from wmm.models.arrays import Array
-from wmm.models.exact_gp import scale_gradient
 from wmm.models.kernels import Kernel, bumps, bumps_pullback, steepness
 from wmm.models.linalg import inverse_root, log_diagonal
-from wmm.models.warp import Warp
+from wmm.models.warps.exact import scale_gradient
+from wmm.models.warps.posterior import Warp
 
 
 class Basis(NamedTuple):

@@ -8,7 +8,7 @@ import numpyro
 import numpyro.distributions as dist
 
 from wmm.models.arrays import Array
-from wmm.models.partition import break_sticks, stick_parameters
+from wmm.models.latent.partition import break_sticks, stick_parameters
 from wmm.models.priors import Priors, constrain, hyper_prior
 
 

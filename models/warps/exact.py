@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from wmm.models.arrays import Array
 from wmm.models.kernels import Kernel, bumps, bumps_pullback, steepness
 from wmm.models.linalg import inverse_root, log_diagonal, times_transpose
-from wmm.models.warp import Warp
+from wmm.models.warps.posterior import Warp
 
 
 def covariance(kernel: Kernel, noise: Array, points: Array, mask: Array) -> Array:

@@ -15,12 +15,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from wmm.models import basis_gp
 from wmm.models.arrays import Array
-from wmm.models.basis_gp import Basis, Regression
 from wmm.models.kernels import Kernel, bumps
 from wmm.models.linalg import inverse_root, log_diagonal
-from wmm.models.warp import Warp, raw_features
+from wmm.models.warps import fitc
+from wmm.models.warps.fitc import Basis, Regression
+from wmm.models.warps.posterior import Warp, raw_features
 
 JITTER = 1e-6  # inducing points that are optimised may meet
 
@@ -77,7 +77,7 @@ def sums(
 
 def log_likelihood(kernel: Kernel, noise: Array, basis: Basis, found: Sums, cells: Cells) -> Array:
     """The bound, summed over the columns."""
-    change = basis_gp.to_features(kernel, basis)
+    change = fitc.to_features(kernel, basis)
 
     def of_pattern(part: Sums) -> Array:
         gram, cross = change.T @ part.second @ change / noise, change.T @ part.cross / noise
@@ -92,16 +92,16 @@ def log_likelihood(kernel: Kernel, noise: Array, basis: Basis, found: Sums, cell
 
 def condition(kernel: Kernel, noise: Array, basis: Basis, found: Sums) -> Warp:
     """The warp under the best q(W). Its one variance is that of a column with average gaps."""
-    change = basis_gp.to_features(kernel, basis)
+    change = fitc.to_features(kernel, basis)
 
     def regress(second: Array, cross: Array) -> Regression:
         gram = change.T @ second @ change / noise
-        return basis_gp.regress(jnp.ones(len(gram)), gram, change.T @ cross / noise)
+        return fitc.regress(jnp.ones(len(gram)), gram, change.T @ cross / noise)
 
     means = each(lambda part: regress(part.second, part.cross).mean, found)
     root = regress(found.second.mean(0), found.cross[0]).root
     fitted = Regression(means.mT.reshape(-1, len(root)).T, root)
-    return basis_gp.averaged(kernel, noise, basis, fitted)
+    return fitc.averaged(kernel, noise, basis, fitted)
 
 
 def each(task: Callable[[Part], Array], parts: Part) -> Array:

@@ -1,0 +1,1 @@
+"""Warps: from latent points to the table's columns."""
