@@ -1,5 +1,6 @@
 """No command changes a file that is not its own, and Ctrl-C costs no finished result."""
 
+import io
 import json
 import os
 import random
@@ -8,6 +9,7 @@ import signal
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import wmm
@@ -16,6 +18,7 @@ from tests.cli.running import assert_refused, command, contents
 from tests.fits import LEAST_EFFORT
 from wmm.cli import catalogue, drawing, results
 from wmm.estimators.base import Estimator
+from wmm.io.outputs import write_csv
 from wmm.io.ownership import RECORD
 
 pytestmark = pytest.mark.usefixtures("sketches")
@@ -210,3 +213,8 @@ def test_commands_in_any_order_leave_the_users_files_unchanged(seed, monkeypatch
         assert outcome.status == 0 or after == before, words
         statuses.append(outcome.status)
     assert statuses.count(0) >= 3 and statuses.count(1) >= 3
+
+
+def test_a_negative_amount_is_written_as_it_was_typed_and_a_formula_is_not():
+    write_csv(pd.DataFrame({"change": ["-5%", "-$5", "-5%+A1", "-5 kg"]}), handle := io.StringIO())
+    assert handle.getvalue().splitlines()[1:] == ["-5%", "-$5", "'-5%+A1", "'-5 kg"]

@@ -6,7 +6,7 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
-from wmm.io.cells import to_number
+from wmm.io.cells import to_amount
 from wmm.io.tables import Table
 
 
@@ -62,7 +62,7 @@ def write_csv(
         # The writer would not quote a bare carriage return, which then starts a new row.
         text = cell.replace("\r\n", "\n").replace("\r", "\n")
         start = text.strip()
-        formula = len(start) > 1 and start[0] in "=+-@" and to_number(start, decimal) is None
+        formula = len(start) > 1 and start[0] in "=+-@" and to_amount(start, decimal) is None
         return "'" + text if formula else text
 
     safe = frame.copy()
