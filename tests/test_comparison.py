@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.base import BaseEstimator
 from sklearn.mixture import GaussianMixture
@@ -46,7 +47,7 @@ def test_models_share_their_folds_and_a_long_table_is_sampled():
 
 
 def test_a_wild_row_is_left_out_and_said_to_be():
-    found = wmm.compare(np.vstack([TABLE, [999, 0]]), {"KDE": KernelDensity()})
+    found = wmm.compare(np.vstack([TABLE, [1234, 0]]), {"KDE": KernelDensity()})
     assert found.log_densities.KDE.min() > -20 and "all others: 1 row." in str(found)
 
 
@@ -132,3 +133,15 @@ def test_the_command_prints_each_model_and_a_verdict(tmp_path, monkeypatch, caps
         assert -5 < float(line.split()[-4]) < 2 and int(line.split()[-1]) == doubtful
     assert "120 rows of 2 columns" in out and out.splitlines()[-1].startswith("The warp ")
     assert "8 of 8 fits done" in err and "fits done" not in out
+
+
+def test_any_frame_is_compared_with_its_codes_found_once():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=list("abc"))
+    table.loc[::5, "a"] = np.nan
+    models = {"PPCA": wmm.PPCA(random_state=0), "KDE": wmm.comparison.KernelDensity()}
+    expected = wmm.compare(table, models).log_densities
+    for code, told in (-999, "auto"), (7, (7,)):
+        found = wmm.compare(pa.table(table.fillna(code)), models, missing_values=told)
+        pd.testing.assert_frame_equal(found.log_densities, expected)
+        assert len(found.notes) == 1 and found.notes[0] in str(found)
+    assert wmm.compare(table.fillna(-999), models, missing_values=()).notes == ()

@@ -17,11 +17,19 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import nan_euclidean_distances
 from sklearn.utils.validation import check_array
 
-from wmm.estimators.base import without_words
+from wmm.estimators.base import Estimator, without_words
 from wmm.estimators.checks import FEWEST_ROWS
+from wmm.estimators.frames import as_pandas
 from wmm.estimators.gplvm import GPLVM, BayesianGPLVM
 from wmm.estimators.gtm.hierarchical import HierarchicalGTM
 from wmm.estimators.gtm.plain import GTM
+from wmm.estimators.missing_values import (
+    MissingValues,
+    check_missing_values,
+    find_codes,
+    notes_on,
+    without_codes,
+)
 from wmm.estimators.ppca import PPCA
 from wmm.estimators.preparation import wild_rows
 from wmm.estimators.scaling import fit_scaling
@@ -96,11 +104,14 @@ class Comparison:
         The number of folds on which a model's own verdict was not good.
     wild_rows
         How many rows were left out for lying very far from all others.
+    notes
+        Sentences on the codes that were taken as missing cells.
     """
 
     log_densities: pd.DataFrame
     doubtful_fits: pd.Series
     wild_rows: int = 0
+    notes: tuple[str, ...] = ()
 
     @property
     def table(self) -> pd.DataFrame:
@@ -143,7 +154,8 @@ class Comparison:
     def __str__(self) -> str:
         note = f"Left out for lying very far from all others: {counted(self.wild_rows, 'row')}.\n"
         table = self.table.to_string(float_format="{:.2f}".format)
-        return f"{table}\n\n{note * bool(self.wild_rows)}{self.verdict}"
+        codes = "".join(f"Note: {sentence}\n" for sentence in self.notes)
+        return f"{table}\n\n{codes}{note * bool(self.wild_rows)}{self.verdict}"
 
 
 def default_models(random_state: int | None = 0, **arguments: Any) -> dict[str, BaseEstimator]:
@@ -166,6 +178,7 @@ def compare(
     *,
     n_folds: int = 5,
     max_rows: int = 5000,
+    missing_values: MissingValues = "auto",
     random_state: int | None = 0,
     verbose: bool = False,
 ) -> Comparison:
@@ -183,15 +196,23 @@ def compare(
     max_rows
         A longer table is compared on a random sample of this size. If a model needs the rows in
         order, the first rows are taken, and each fold is a stretch of them.
+    missing_values
+        As for the estimators. The codes are found once, in the whole table, and take the place of
+        each model's own, so that every model and fold is scored on the same cells.
     random_state
         The seed of the folds and of the default models.
     verbose
         Whether to show progress on standard error.
     """
+    check_missing_values(missing_values)
+    X = as_pandas(X)
     is_frame = isinstance(X, pd.DataFrame)
     table = check_array(
         without_words(X) if is_frame else X, dtype=np.float64, ensure_all_finite="allow-nan"
     )
+    names = list(map(str, getattr(X, "columns", range(table.shape[1]))))
+    codes = find_codes(table, missing_values, np.ones(len(names), bool))
+    notes, table = notes_on(table, codes, names), without_codes(table, codes)
     models = default_models(random_state) if models is None else models
     if table.shape[1] > MOST_UNWARPED_COLUMNS:
         models = {name: model for name, model in models.items() if name != PLAIN}
@@ -212,7 +233,6 @@ def compare(
             f"be at least 2 folds, each with a row to score and {FEWEST_ROWS} others to fit."
         )
     # A constant or copied column would give an infinite density to any model that kept it.
-    names = list(map(str, getattr(X, "columns", range(table.shape[1]))))
     kept = fit_scaling(table[rows], names, True)[0].kept
     table = table[rows][:, kept]
     if is_frame:
@@ -223,7 +243,7 @@ def compare(
     doubts, stop = dict.fromkeys(models, 0), Stop()
     with _without_verdicts(), progress_bar(verbose) as progress, working(None, progress) as workers:
         futures = {
-            workers.executor.submit(_score, clone(model), table[~held], table[held], stop): (
+            workers.executor.submit(_score, _fresh(model), table[~held], table[held], stop): (
                 name,
                 held,
             )
@@ -242,7 +262,17 @@ def compare(
             for future in futures:
                 future.cancel()
     return Comparison(
-        pd.DataFrame(scores, index=rows).sort_index(), pd.Series(doubts), int(wild.sum())
+        pd.DataFrame(scores, index=rows).sort_index(),
+        pd.Series(doubts),
+        int(wild.sum()),
+        tuple(notes),
+    )
+
+
+def _fresh(model: BaseEstimator) -> BaseEstimator:
+    """An unfitted copy, which takes no more codes as missing."""
+    return (
+        clone(model).set_params(missing_values=()) if isinstance(model, Estimator) else clone(model)
     )
 
 

@@ -3,16 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from wmm.cli.catalogue import build
 from wmm.cli.inputs import Choice, choose
 from wmm.cli.reading import Reading
 from wmm.cli.streams import say
 from wmm.cli.summary import describe_columns
 from wmm.comparison import KernelDensity, compare, default_models
-from wmm.estimators.missing_values import find_codes, notes_on, without_codes
 from wmm.wording import counted
 
 
@@ -32,17 +28,11 @@ def compare_table(
     say(table.understood)
     measurements = choose(table, choice).measurements
     say(*describe_columns(measurements))
-    # The codes are found once, so that every model and fold is scored on the same cells.
-    columns, values = list(measurements.values), measurements.values.to_numpy()
-    codes = find_codes(values, reading.missing_values(table), np.ones(len(columns), bool))
-    say(*(f"Note: {note}" for note in notes_on(values, codes, columns)))
-    for model in models.values():
-        if "missing_values" in model.get_params():
-            model.set_params(missing_values=())
     found = compare(
-        pd.DataFrame(without_codes(values, codes), columns=columns),
+        measurements.values,
         models,
         n_folds=folds,
+        missing_values=reading.missing_values(table),
         random_state=arguments["random_state"],
         verbose=not quiet,
     )
