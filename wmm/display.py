@@ -3,13 +3,15 @@
 from jinja2 import Template
 from markupsafe import Markup
 
-from wmm.estimators.base import Estimator
 from wmm.summary import Words, gather, in_words
 
 # A notebook would set a name between dollar signs as mathematics, but for the last two classes.
 _ANSWER = """\
 <div class="wmm-answer tex2jax_ignore mathjax_ignore">
 <p class="headline"><strong>{{ name }}</strong>: {{ words.headline }}</p>
+{% if words.alternatives %}<ul>
+{% for line in words.alternatives %}<li>{{ line }}</li>{% endfor %}
+</ul>{% endif %}
 <p class="verdict" style="border-left: 4px solid {{ '#0072B2' if words.ok else '#D55E00' }};
  padding-left: 0.6em"><strong>{{ "Verdict" if words.ok else "⚠ Verdict" }}</strong>:
  {{ words.verdict }}</p>
@@ -31,6 +33,6 @@ def of_words(name: str, words: Words) -> Markup:
     return Markup(Template(_ANSWER, autoescape=True).render(name=name, words=words))
 
 
-def of_model(model: Estimator) -> str:
+def of_model(model: object) -> str:
     """The answer of a fitted model."""
     return str(of_words(type(model).__name__, in_words(gather(model))))

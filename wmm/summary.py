@@ -1,4 +1,7 @@
-"""A fit's short answer, as plain values and in plain words, for commands, pages and notebooks."""
+"""A fit's short answer, as plain values and in plain words, for commands, pages and notebooks.
+
+The estimators show themselves through this module, so it knows them only by their attributes.
+"""
 
 import math
 from collections import Counter
@@ -12,18 +15,21 @@ from scipy.spatial import KDTree
 from sklearn.metrics import adjusted_rand_score, rand_score
 from sklearn.utils.validation import check_is_fitted
 
-from wmm.estimators.base import Estimator
-from wmm.estimators.warped_mixture import WarpedMixture
+from wmm.headline import alternatives, headline
 from wmm.inference.summaries.partitions import evenly, least_size, overlap
 from wmm.wording import counted, listed, size_of
 
 MOST_CLUSTERS = 20
-MOST_COUNTS = 5
 MOST_NOTES = 12
 MOST_DOUBTS, LEAST_DOUBT = 3, 0.1  # the splits and joins that are named, and their least share
 MOST_DRAWS = 2000
 CLUSTER_LINE = "  {:>7}  {:>9}  {:>9}  {:>9}  {}"
-METHODS = {"exact": "exact MCMC", "basis": "MCMC on a finite basis", "variational": "variational"}
+METHODS = {
+    "quick": "quick",
+    "exact": "exact MCMC",
+    "basis": "MCMC on a finite basis",
+    "variational": "variational",
+}
 MORE_EFFORT = "max_time or max_iter"
 
 
@@ -31,6 +37,7 @@ class Words(NamedTuple):
     """The answer, ready to be laid out."""
 
     headline: str
+    alternatives: list[str]  # to the clusters that are shown
     clusters: list[dict[str, str]]  # the largest ones, each as its cells by heading
     details: dict[str, str]  # of a model other than the mixture
     asides: list[str]  # on what `clusters` leaves out
@@ -40,7 +47,7 @@ class Words(NamedTuple):
     scores: list[str]  # against the true classes
 
 
-def explain(model: Estimator, truth: ArrayLike | None = None) -> str:
+def explain(model: Any, truth: ArrayLike | None = None) -> str:
     """The answer that ``wmm fit`` prints, for any fitted estimator.
 
     Parameters
@@ -62,7 +69,7 @@ def explain(model: Estimator, truth: ArrayLike | None = None) -> str:
 
 
 def gather(
-    model: Estimator, truth: pd.Series | None = None, lines: pd.Index | None = None
+    model: Any, truth: pd.Series | None = None, lines: pd.Index | None = None
 ) -> dict[str, Any]:
     """Plain values that strict JSON can hold. Rows are named by `lines`, or else by position."""
     facts = {
@@ -72,7 +79,7 @@ def gather(
         "missing_cells": int(model.training_.gaps.sum()),
         "notes": model.notes_,
     }
-    if isinstance(model, WarpedMixture):
+    if hasattr(model, "n_clusters_distribution_"):
         facts |= _of_clusters(model, pd.RangeIndex(len(model.map_)) if lines is None else lines)
     else:
         facts["fit"] = model.describe()
@@ -81,7 +88,7 @@ def gather(
     return facts
 
 
-def _of_clusters(model: WarpedMixture, lines: pd.Index) -> dict[str, Any]:
+def _of_clusters(model: Any, lines: pd.Index) -> dict[str, Any]:
     clusters = model.profiles().clusters.reset_index()
     for name in "typical_rows", "doubtful_rows":
         clusters[name] = [lines[rows].tolist() for rows in clusters[name]]
@@ -91,16 +98,19 @@ def _of_clusters(model: WarpedMixture, lines: pd.Index) -> dict[str, Any]:
         name: None if isinstance(value, float) and not math.isfinite(value) else value
         for name, value in asdict(model.diagnostics_).items()
     }
+    has_tree = hasattr(model, "linkage_")
     return model.describe() | {
+        "max_clusters": model.max_clusters,
         "n_clusters_distribution": model.n_clusters_distribution_,
-        "doubts": _doubts(model),
+        "levels": model.levels().to_dict("records") if has_tree else [],
+        "doubts": [] if has_tree else _doubts(model),
         "clusters": clusters.to_dict("records"),
         "strays": int(model.strays_.sum()),
         "diagnostics": diagnostics,
     }
 
 
-def _doubts(model: WarpedMixture) -> list[dict[str, Any]]:
+def _doubts(model: Any) -> list[dict[str, Any]]:
     """Which clusters the draws often split or join, if their number is in doubt."""
     if model.n_clusters_distribution_.get(model.n_clusters_, 0) > 1 - LEAST_DOUBT:
         return []
@@ -128,7 +138,7 @@ def _changes(labels: np.ndarray, draw: np.ndarray) -> list[tuple[tuple[int, ...]
     return [*splits, *((tuple(clusters), 1) for clusters in guests if len(clusters) > 1)]
 
 
-def _against(model: Estimator, truth: pd.Series) -> dict[str, Any]:
+def _against(model: Any, truth: pd.Series) -> dict[str, Any]:
     classes = pd.factorize(truth)[0]
     scored = classes >= 0
     scores = {"column": truth.name, "rows": int(scored.sum())}
@@ -161,7 +171,8 @@ def in_lines(name: str, words: Words) -> list[str]:
     """The answer of the model called `name`, laid out for a terminal."""
     if words.clusters:
         table = [list(words.clusters[0]), *(list(cluster.values()) for cluster in words.clusters)]
-        lines = [words.headline, "", *(CLUSTER_LINE.format(*cells).rstrip() for cells in table)]
+        lines = [words.headline, *(f"  {line}" for line in words.alternatives), ""]
+        lines += [CLUSTER_LINE.format(*cells).rstrip() for cells in table]
         lines += [*(f"  {aside}" for aside in words.asides), ""]
     else:
         lines = [f"{name}:", *(f"  {detail}: {value}" for detail, value in words.details.items())]
@@ -170,23 +181,19 @@ def in_lines(name: str, words: Words) -> list[str]:
 
 def _map_in_words(facts: dict[str, Any]) -> Words:
     fit, size = dict(facts["fit"]), size_of(facts["rows"], len(facts["columns"]))
-    ok, headline = fit.pop("converged"), f"A map of {size}."
+    ok, lead = fit.pop("converged"), f"A map of {size}."
     if "leaves" in fit:
         maps, leaves = counted(len(fit["parents"]), "map"), counted(len(fit["leaves"]), "cluster")
-        headline = f"{leaves}, from a tree of {maps} of {size}."
+        lead = f"{leaves}, from a tree of {maps} of {size}."
     elif "sequences" in fit:
-        headline = f"The path of {counted(fit['sequences'], 'sequence')} over a map of {size}."
+        lead = f"The path of {counted(fit['sequences'], 'sequence')} over a map of {size}."
     details = {name.replace("_", " "): _brief(value) for name, value in fit.items()}
     unfinished = f"The fit was still improving when it stopped: raise {MORE_EFFORT}."
-    return Words(headline, [], details, [], [], "The fit converged." if ok else unfinished, ok, [])
+    return Words(lead, [], [], details, [], [], "The fit converged." if ok else unfinished, ok, [])
 
 
 def _clusters_in_words(facts: dict[str, Any]) -> Words:
-    distribution, clusters = facts["n_clusters_distribution"], facts["clusters"]
-    likeliest = sorted(sorted(distribution, key=distribution.get)[-MOST_COUNTS:])
-    shares = ", ".join(f"{count} ({_percent(distribution[count])})" for count in likeliest)
-    headline = f"{counted(facts['n_clusters'], 'cluster')}. Posterior of their number: {shares}."
-    headline = " ".join([headline, *map(_doubt_in_words, facts["doubts"])])
+    clusters = facts["clusters"]
     cells = [
         {
             "cluster": str(cluster["cluster"]),
@@ -206,14 +213,8 @@ def _clusters_in_words(facts: dict[str, Any]) -> Words:
     warp = "warped" if facts["warp"] == "gp" else "no warp"
     method = f"Method: {METHODS[facts['method']]}, {warp}, latent dimension {facts['latent_dim']}."
     checked = facts["diagnostics"]
-    return Words(headline, cells, {}, asides, [method], checked["verdict"], checked["ok"], [])
-
-
-def _doubt_in_words(doubt: dict[str, Any]) -> str:
-    *others, last = map(str, doubt["clusters"])
-    subject = f"Clusters {listed(others)} and {last} are" if others else f"Cluster {last} is"
-    pieces = {1: "one", 2: "two", 3: "three"}.get(doubt["become"], doubt["become"])
-    return f"{subject} {pieces} in {_percent(doubt['share'])} of the draws."
+    answer = headline(facts), alternatives(facts), cells
+    return Words(*answer, {}, asides, [method], checked["verdict"], checked["ok"], [])
 
 
 def _scores_in_words(scores: dict[str, Any]) -> str:
@@ -235,9 +236,3 @@ def _brief(value: object) -> str:
     if isinstance(value, list):
         return listed([f"({_brief(p)})" if isinstance(p, list) else _brief(p) for p in value])
     return f"{value:.4g}" if isinstance(value, float) else str(value)
-
-
-def _percent(share: float) -> str:
-    if 0.99 < share < 1:
-        return ">99%"
-    return "<1%" if share < 0.01 else f"{share:.0%}"

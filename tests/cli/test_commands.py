@@ -76,7 +76,7 @@ def test_fit_says_what_it_read_and_then_the_answer(fitted):
     assert lines[0].startswith("Read as UTF-8 text")
     assert lines[1] == f"Fitting 60 rows of 2 columns: {', '.join(NAMES)}."
     assert lines[2] == "Set aside: id (identifiers), kind (true classes)."
-    assert lines[4].startswith("2 clusters.")
+    assert lines[4].startswith("The answer is clear: 2 clusters")
     assert "adjusted Rand index 1.000" in out
     assert (out + err).count("too few to judge: raise --draws") == 1
     assert "Sampling" in err and "Sampling" not in out

@@ -110,9 +110,9 @@ def test_the_drawn_density_is_the_models(one_column):
 
 
 def test_the_density_image_is_high_at_the_rows(many_columns):
-    image = plot.density(many_columns, blank()).images[0]
-    left, right, bottom, top = image.get_extent()
-    heights = 10 ** np.asarray(image.get_array())
+    mesh = plot.density(many_columns, blank()).collections[0]
+    (left, bottom), (right, top) = np.asarray(mesh.get_coordinates())[[0, -1], [0, -1]]
+    heights = 10 ** np.asarray(mesh.get_array())
     assert heights.mean() * (right - left) * (top - bottom) == pytest.approx(1, abs=0.1)
     cells = (many_columns.map_ - [left, bottom]) / [right - left, top - bottom] * len(heights)
     x, y = cells.astype(int).T
@@ -175,7 +175,7 @@ def test_another_familys_model_is_refused_with_a_plot_that_suits_it(many_columns
     for draw in PANELS:
         with pytest.raises(ValueError, match=r"a WarpedMixture, not PPCA: try plot\.embedding"):
             draw(PPCA())
-    for draw in plot.topography, plot.tree, plot.trajectory, plot.saliency:
+    for draw in plot.topography, plot.trajectory, plot.saliency:
         with pytest.raises(ValueError, match=rf"{draw.__name__} draws .* try plot\.clusters"):
             draw(many_columns)
 

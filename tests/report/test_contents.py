@@ -1,5 +1,6 @@
 import copy
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import sklearn
 from sklearn.exceptions import NotFittedError
 
 import wmm
+from tests.quick_fits import quick, specimens
 from tests.report.cases import IMAGE, SCRIPT, blobs, fitted, mixture
 from wmm.plot.lifts import lifted_by_mixture
 from wmm.report import checks, colours, inputs, maps, profiles, sample
@@ -122,6 +124,22 @@ def test_profiles_and_colourings_follow_the_fit():
 def test_the_diagnostics_say_what_steady_means_and_name_no_noise_without_a_warp():
     steady = checks.numbers(mixture()[0])["too steady for an R-hat"]
     assert "number of clusters" in steady and "95%" in steady and "noise" not in steady
+
+
+def test_a_held_parameter_is_listed_as_fixed_and_never_as_steady():
+    model, held = copy.copy(mixture()[0]), ("column_scales", "log_noise")
+    model.warp_, model.diagnostics_ = "gp", replace(model.diagnostics_, fixed=held, constant=held)
+    numbers = checks.numbers(model)
+    assert numbers["fixed"].startswith("the columns' relative scales, the noise")
+    assert numbers["too steady for an R-hat"] == "nothing"
+
+
+def test_a_quick_fits_page_claims_no_chains_and_profiles_a_category_by_its_shares(tmp_path):
+    wmm.report.save(model := quick(), tmp_path / "page.html", specimens())
+    assert checks.numbers(model) == {"chains": "none, since the method is quick"}
+    found = profiles.profiles_of(model, chosen(model))
+    assert found.names == ["mass", "length", "width", "site=east", "site=north", "site=south"]
+    assert [cell[0] for cell in found.clusters[model.labels_[0]][1][3:]] == ["0%", "100%", "0%"]
 
 
 def test_what_cannot_be_shown_is_refused_and_no_file_is_touched(tmp_path):

@@ -111,7 +111,7 @@ def test_a_tree_is_descended_and_its_command_splits_a_leaf(visit, tmp_path, monk
 
     for point in (-0.5, 0.4), (0.6, -0.3):
         spot, row = generated_at(reader, point)
-    expected = model.training_.scaling.undo(model._placer(leaf).unlocate(spot))[0]
+    expected = model.inverse_transform(spot, node=leaf)[0]
     np.testing.assert_allclose(row, expected, atol=0.02)
     program, *words = shlex.split(reader.page.get_by_text("wmm split ").inner_text())
     assert program == "wmm" and main.run(words) == 0

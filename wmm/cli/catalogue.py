@@ -52,8 +52,8 @@ def build(
 
 
 def as_options(verdict: str) -> str:
-    """The library's verdict, with its advice in terms of the command's options."""
-    for name in "n_chains", "n_warmup", "n_draws":
+    """The library's verdict or refusal, with its advice in terms of the command's options."""
+    for name in "n_chains", "n_warmup", "n_draws", "n_clusters", "max_clusters":
         verdict = verdict.replace(f"{name}=", f"{_option(name)} ").replace(name, _option(name))
     return verdict
 

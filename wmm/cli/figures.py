@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -16,8 +16,10 @@ from wmm.estimators.gtm.base import GridDensity
 from wmm.estimators.gtm.hierarchical import HierarchicalGTM
 from wmm.estimators.maps import ProbabilisticMap
 from wmm.estimators.warped_mixture import WarpedMixture
+from wmm.plot.memberships import MAX_PAIRED_COLUMNS, PAIRS_SIZE
 from wmm.plot.style import lay_out
 from wmm.plot.topographies import MAP_SIZE, TRAJECTORY_SIZE, tree_size
+from wmm.plot.views import measured_columns
 
 _OF_MIXTURES = "clusters", "density", "latent", "coclustering", "traces"
 _OF_MAPS = "map", "magnification", "relevances", "curvature", "saliency", "tree", "trajectory"
@@ -32,22 +34,32 @@ def names(model: Estimator, has_truth: bool) -> list[str]:
     return [f"{name}.png" for name in (*_plots(model), *others)]
 
 
+def has_tree(model: Estimator) -> TypeGuard[WarpedMixture]:
+    """Whether it is a mixture that has a cluster tree, or will have once it is fitted."""
+    if not isinstance(model, WarpedMixture):
+        return False
+    return hasattr(model, "linkage_") if hasattr(model, "labels_") else model.join
+
+
 def save_fit(model: Estimator, truth: pd.Series | None, folder: Path) -> None:
     """Save every plot of a fit, and its first one again by true class."""
     plots = _plots(model)
+    sizes = _INCHES if isinstance(model, GridDensity) else {}
+    if isinstance(model, WarpedMixture) and 2 < len(measured_columns(model)) <= MAX_PAIRED_COLUMNS:
+        plots["clusters"], sizes = plot.pairs, dict.fromkeys(("clusters", "truth"), PAIRS_SIZE)
     if truth is not None:
         plots["truth"] = partial(next(iter(plots.values())), truth=truth)
     for name, draw in plots.items():
         panels = {"latent": 2, "traces": 4}.get(name, 1)
-        inches = _INCHES.get(name) if isinstance(model, GridDensity) else None
-        save(partial(draw, model), panels, folder / f"{name}.png", inches)
+        save(partial(draw, model), panels, folder / f"{name}.png", sizes.get(name))
     if isinstance(model, HierarchicalGTM):
         save(partial(plot.tree, model), 1, folder / "tree.png", tree_size(model))
 
 
 def _plots(model: Estimator) -> dict[str, Callable[..., Any]]:
     if isinstance(model, WarpedMixture):
-        return {name: getattr(plot, name) for name in _OF_MIXTURES}
+        drawn = [name for name in _OF_MIXTURES if name != "traces" or model.method != "quick"]
+        return {name: getattr(plot, name) for name in drawn + ["tree"] * has_tree(model)}
     plots: dict[str, Callable[..., Any]] = {"map": plot.embedding}
     if isinstance(model, GeometryMixin):
         plots["magnification"] = partial(plot.embedding, background="magnification")

@@ -53,6 +53,7 @@ def fit(
     seed: options.Seed = 0,
     latent_dim: options.LatentDim = None,
     warp: options.Warp = None,
+    clusters: options.Clusters = None,
     max_clusters: options.MaxClusters = None,
     method: options.Method = None,
     chains: options.Chains = None,
@@ -76,6 +77,7 @@ def fit(
     arguments = {
         "latent_dim": latent_dim,
         "warp": warp and warp.value,
+        "n_clusters": clusters,
         "max_clusters": max_clusters,
         "method": method and method.value,
         "n_chains": chains,
@@ -91,6 +93,22 @@ def fit(
     reading = Reading(table, header, sheet, missing or ())
     with computing(scheduler):
         fit_table(reading, out, choice, Sharing(show or (), not no_rows), estimator, overwrite)
+
+
+@app.command()
+def cut(
+    model: options.ModelPath,
+    clusters: options.Level,
+    out: options.Folder = Path("wmm-cut"),
+    no_rows: options.NoRows = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write a fit's results for another number of clusters, without fitting again."""
+    from wmm.cli.cutting import cut_model
+    from wmm.cli.results import Destination
+
+    with computing():
+        cut_model(model, clusters, Destination(out, overwrite), not no_rows)
 
 
 @app.command()

@@ -21,6 +21,7 @@ class MethodName(StrEnum):
     """The values of the estimator's ``method``."""
 
     AUTO = "auto"
+    QUICK = "quick"
     EXACT = "exact"
     BASIS = "basis"
     VARIATIONAL = "variational"
@@ -104,7 +105,15 @@ Seed = Annotated[
     int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")
 ]
 Warp = Annotated[WarpName | None, Option(help="Whether to warp; chosen by evidence if not given.")]
-Method = Annotated[MethodName | None, Option(help="How to compute; by size if not given.")]
+Method = Annotated[
+    MethodName | None,
+    Option(help="How to compute; by size if not given. quick takes seconds, and has no warp."),
+]
+Clusters = Annotated[
+    int | None,
+    Option(min=1, metavar="K", help="The number of clusters; the likeliest if not given."),
+]
+Level = Annotated[int, Argument(min=1, metavar="K", help="The number of clusters.")]
 LatentDim = Annotated[int | None, _count(help="The latent dimension; chosen if not given.")]
 MaxClusters = Annotated[int | None, _count(help="The most components; no limit if not given.")]
 Chains = Annotated[int | None, _count(help="How many chains to run.")]

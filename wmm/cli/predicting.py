@@ -17,7 +17,7 @@ from wmm.cli.reading import Reading
 from wmm.cli.streams import file_or_stdout, identify, say
 from wmm.estimators.base import Estimator, load
 from wmm.estimators.density import Density
-from wmm.estimators.gtm.base import GridDensity
+from wmm.estimators.gtm.mixed import MixedDensity
 from wmm.estimators.novelty import NoveltyDetector
 from wmm.io.columns import (
     choose_measurements,
@@ -80,7 +80,7 @@ def impute_table(
     def fill(chunk: Table, values: Values, names: list[str]) -> pd.DataFrame:
         own, cells, bounds = slice(-len(chunk.cells), None), chunk.cells.astype(object), {}
         filled, lower, upper = (part[own] for part in model.impute(values, coverage=coverage))
-        words, gaps = in_words(model, pd.DataFrame(filled)), np.isnan(model._validated(values))[own]
+        words, gaps = in_words(model, pd.DataFrame(filled)), np.isnan(model.encode(values))[own]
         for at, name in enumerate(names):
             cells[name] = cells[name].mask(gaps[:, at], words[at].to_numpy(object))
             for word, ends in ("lower", lower), ("upper", upper):
@@ -92,7 +92,7 @@ def impute_table(
 
 def in_words(model: Estimator, rows: pd.DataFrame) -> pd.DataFrame:
     """The model's rows with any categories spelt out."""
-    if not isinstance(model, GridDensity):
+    if not isinstance(model, MixedDensity):
         return rows
     return model.decode(rows).set_axis(rows.columns, axis="columns")
 
@@ -185,7 +185,7 @@ def _stretches(chunks: Iterator[Table], sequence: str | None) -> Iterator[tuple[
 
 def measured(model: Estimator, chunk: Table, names: list[str]) -> pd.DataFrame:
     """The model's columns. One that was fitted as booleans may be spelt True and False."""
-    if not isinstance(model, GridDensity):
+    if not isinstance(model, MixedDensity):
         return match_measurements(chunk, names).values
     cells = chunk.cells.copy()
     for (name, kind), found in zip(model.noise_.items(), match_columns(chunk, names), strict=True):

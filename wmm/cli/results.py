@@ -27,6 +27,7 @@ RESULTS = (
     "report.html",
     "clusters.csv",
     "profiles.csv",
+    "levels.csv",
     "tree.csv",
     "summary.json",
     "model.nc",
@@ -62,9 +63,9 @@ def write_derived(
     Parameters
     ----------
     model
-        What was loaded from `path`.
+        What was loaded from `path`, or another model of the same training rows.
     change
-        Changes `model` in place, for the same training rows, and returns lines that say how.
+        Makes any change to `model` in place, and returns lines that say what is new.
     page_has_rows
         False leaves the rows out of the page, as does an earlier page that had none.
     """
@@ -109,6 +110,8 @@ def write_results(
     frames = {**(tables or {}), "clusters.csv": append_results(source.table, answers)}
     if isinstance(model, WarpedMixture):
         frames["profiles.csv"] = model.profiles().columns.reset_index()
+    if figures.has_tree(model):
+        frames["levels.csv"] = _flat(model.levels())
     if isinstance(model, HierarchicalGTM):
         frames["tree.csv"] = model.tree_.reset_index()
     facts = summary.summarise(model, source.measurements, source.truth)
@@ -133,11 +136,23 @@ def write_results(
         raise KeyboardInterrupt(f"interrupted; the answer so far is in {out}")
 
 
+def _flat(levels: pd.DataFrame) -> pd.DataFrame:
+    """A model's ``levels()`` with one value in each cell. The first level has no sides."""
+    sides = {
+        f"{side}_{part}": [None, *(spell(pair[at]) for pair in levels[part][1:])]
+        for part, spell in (("rows", str), ("clusters", lambda own: " ".join(map(str, own))))
+        for at, side in enumerate(("smaller", "larger"))
+    }
+    return levels[["n_clusters", "probability", "support"]].assign(**sides, splits=levels.splits)
+
+
 def _names(model: Estimator, has_truth: bool) -> list[str]:
     names = {"report.html", "clusters.csv", "summary.json", "model.nc"}
     names.update(figures.names(model, has_truth))
     if isinstance(model, WarpedMixture):
         names.add("profiles.csv")
+    if figures.has_tree(model):
+        names.add("levels.csv")
     if isinstance(model, HierarchicalGTM):
         names.add("tree.csv")
     return [name for name in RESULTS if name in names]

@@ -12,7 +12,6 @@ import pandas as pd
 from wmm.cli.inputs import Choice, choose
 from wmm.cli.predicting import measured
 from wmm.estimators.base import Estimator
-from wmm.estimators.gtm.hierarchical import HierarchicalGTM
 from wmm.estimators.preparation import row_hashes
 from wmm.io.cells import unescaped
 from wmm.io.columns import Measurements, find_column, words_in
@@ -79,7 +78,7 @@ def recover(model: Estimator, folder: Path) -> Source | None:
     """The source in a folder of results, if those are whole and for the rows of `model`."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         source = _read_back(model, folder)
-        values = model._validated(as_fitted(model, source.measurements.values))
+        values = model.encode(as_fitted(model, source.measurements.values))
         if np.array_equal(row_hashes(values), model.training_.hashes):
             return source
     return None
@@ -87,11 +86,7 @@ def recover(model: Estimator, folder: Path) -> Source | None:
 
 def held_by(model: Estimator, name: str) -> Source:
     """The fitted columns as the model itself holds them, with empty rows for those it does not."""
-    if isinstance(model, HierarchicalGTM):
-        values = model.fitted_.source.original
-    else:
-        values = np.full((len(model.map_), model.n_features_in_), np.nan)
-        values[model.training_.shown_rows] = model.training_.shown_table
+    values = model.training_rows()
     cells, is_held = in_cells(model, values), row_hashes(values) == model.training_.hashes
     table = Table(cells, ".", True, "", "row")
     return Source(name, table, Measurements(cells, {}), None, [], True, is_held)

@@ -17,6 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
+from wmm.display import of_model
 from wmm.estimators import checks, missing_values
 from wmm.estimators.frames import as_pandas, indexed_like
 from wmm.estimators.missing_values import MissingValues
@@ -147,6 +148,20 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         check_is_fitted(self, "n_features_in_")
         return list(map(str, getattr(self, "feature_names_in_", range(self.n_features_in_))))
 
+    def encode(self, X: ArrayLike) -> np.ndarray:
+        """Rows as the model reads them: codes for categories, and NaN for every missing cell."""
+        return self._validated(X)
+
+    def training_rows(self, rows: ArrayLike | None = None) -> np.ndarray:
+        """The training rows at the positions `rows`, or all, as `encode` gives them.
+
+        A model keeps a sample of a large table, and no gross outlier. The other rows are all NaN.
+        """
+        check_is_fitted(self)
+        rows = np.arange(len(self.map_))[slice(None) if rows is None else np.asarray(rows)]
+        places = pd.Index(self.training_.shown_rows).get_indexer(rows)
+        return np.where(places[:, None] < 0, np.nan, self.training_.shown_table[places])
+
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model to a netCDF file, which holds training rows, for `wmm.load`."""
         from wmm.estimators import schema  # which imports the estimators
@@ -226,8 +241,6 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         diagram = super()._repr_html_
         if not self.__sklearn_is_fitted__():
             return diagram
-        from wmm.display import of_model  # which imports the estimators
-
         return partial(of_model, self)
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:

@@ -31,8 +31,9 @@ class Profiles(NamedTuple):
         columns that it is ``set_apart_by``; and the positions of its ``typical_rows``, which are
         the densest, and of its ``doubtful_rows``, which are least sure to be in it.
     columns
-        By cluster and column: the ``mean`` and ``sd``, and the ``contrast``, which is how many
-        pooled standard deviations the mean lies above that of all other rows.
+        By cluster and column: the ``mean`` and ``sd``; the ``contrast``, which is how many pooled
+        standard deviations the mean lies above that of all other rows; and the ``count`` of
+        observed cells. Each level of a category is a column ``NAME=LEVEL``, whose mean is a share.
     """
 
     clusters: pd.DataFrame
@@ -66,6 +67,20 @@ def measure(table: np.ndarray, labels: np.ndarray, clusters: int) -> Moments:
     return Moments(*(part.to_numpy(float) for part in parts))
 
 
+def pooled(moments: Moments, groups: list[np.ndarray]) -> Moments:
+    """The moments of each group of clusters, taken together."""
+    members = np.array([np.isin(np.arange(len(moments.cells)), group) for group in groups])
+    counts, means = members[:, :, None] * moments.cells, np.nan_to_num(moments.mean)
+    within = members @ ((moments.cells - 1).clip(0) * np.nan_to_num(moments.variance))
+    total = counts.sum(1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # About a mean of the column's own, so that a constant stays exactly constant.
+        origin = np.nan_to_num(np.fmax.reduce(moments.mean))
+        mean = origin + (counts * (means - origin)).sum(1) / total
+        between = (counts * (means - mean[:, None]) ** 2).sum(1)
+        return Moments(total, mean, (within + between) / (total - 1))
+
+
 def describe(
     moments: Moments,
     names: list[str],
@@ -74,12 +89,9 @@ def describe(
     dimensions: np.ndarray,
 ) -> Profiles:
     """The profiles of a fit. `log_density` is NaN for a row with gaps."""
-    index = pd.MultiIndex.from_product([range(len(dimensions)), names], names=["cluster", "column"])
     labels, certainty = probabilities.argmax(1), probabilities.max(1)
-    differences = contrasts(moments)
-    cells = {"mean": moments.mean, "sd": np.sqrt(moments.variance), "contrast": differences}
     clusters = []
-    for label, contrast in enumerate(differences):
+    for label, contrast in enumerate(contrasts(moments)):
         rows = np.flatnonzero(labels == label)
         sure, unsure = rows[certainty[rows] >= DOUBTFUL], rows[certainty[rows] < DOUBTFUL]
         clusters.append(
@@ -93,19 +105,40 @@ def describe(
                 "doubtful_rows": unsure[np.argsort(certainty[unsure])[:MOST_ROWS]].tolist(),
             }
         )
-    return Profiles(
-        pd.DataFrame(clusters).rename_axis("cluster"),
-        pd.DataFrame({name: part.ravel() for name, part in cells.items()}, index),
-    )
+    return Profiles(pd.DataFrame(clusters).rename_axis("cluster"), by_column(moments, names))
+
+
+def by_column(moments: Moments, names: list[str]) -> pd.DataFrame:
+    """The table `Profiles.columns`."""
+    clusters = range(len(moments.cells))
+    index = pd.MultiIndex.from_product([clusters, names], names=["cluster", "column"])
+    cells = {
+        "mean": moments.mean,
+        "sd": np.sqrt(moments.variance),
+        "contrast": contrasts(moments),
+        "count": moments.cells.astype(int),
+    }
+    return pd.DataFrame({name: part.ravel() for name, part in cells.items()}, index)
 
 
 def set_apart_by(contrast: np.ndarray, names: list[str]) -> list[str]:
-    """The columns of greatest contrast, as words such as "high mass"."""
+    """The columns of greatest contrast, as words such as "high mass" or "often site=north"."""
     telling = np.argsort(-np.abs(contrast))[:MOST_COLUMNS]
     return [
-        f"{'high' if contrast[at] > 0 else 'low'} {names[at]}"
+        _in_words(names[at], contrast[at] > 0, names)
         for at in telling[np.abs(contrast[telling]) >= LEAST_CONTRAST]
     ]
+
+
+def _in_words(name: str, is_high: bool, names: list[str]) -> str:
+    if any(name.startswith(f"{other}=") for other in names):
+        return f"{'often' if is_high else 'seldom'} {name}"
+    if all(other == str(at) for at, other in enumerate(names) if "=" not in other):
+        # The columns have only positions. An ordinal is the same whether one counts from 0 or 1.
+        place = int(name) + 1
+        ending = {1: "st", 2: "nd", 3: "rd"}.get(place % 10 * (place % 100 // 10 != 1), "th")
+        name = f"{place}{ending} column"
+    return f"{'high' if is_high else 'low'} {name}"
 
 
 def contrasts(moments: Moments) -> np.ndarray:

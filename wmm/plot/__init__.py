@@ -3,9 +3,10 @@
 from wmm.plot.chains import traces
 from wmm.plot.densities import density
 from wmm.plot.maps import embedding, relevances
-from wmm.plot.memberships import clusters, coclustering
+from wmm.plot.memberships import clusters, coclustering, pairs
 from wmm.plot.spaces import latent, prior
-from wmm.plot.topographies import saliency, topography, trajectory, tree
+from wmm.plot.topographies import saliency, topography, trajectory
+from wmm.plot.trees import tree
 
 __all__ = [
     "clusters",
@@ -13,6 +14,7 @@ __all__ = [
     "density",
     "embedding",
     "latent",
+    "pairs",
     "prior",
     "relevances",
     "saliency",

@@ -20,7 +20,8 @@ def traces(model: WarpedMixture, ax: style.Panels | None = None) -> np.ndarray:
         Four axes, which are returned as an array.
     """
     require(model, WarpedMixture, "traces")
-    trace, quantities = model.fitted_.posterior.trace, traced(model)
+    if not (quantities := traced(model)):
+        raise ValueError("A fit with method='quick' has no chains to trace: try plot.tree.")
     axes = style.panels(ax, len(quantities))
     for panel, (title, name, chains) in zip(axes.flat, quantities, strict=True):
         for at, values in enumerate(chains):
@@ -28,15 +29,17 @@ def traces(model: WarpedMixture, ax: style.Panels | None = None) -> np.ndarray:
                 values, color=style.colour(at), linewidth=0.7, alpha=0.7, label=f"chain {at}"
             )
         style.describe(panel, title, ["draw", name])
-    counts = axes.flat[0]
-    counts.set_ylim(trace.n_clusters.min() - 0.5, trace.n_clusters.max() + 0.5)
+    counts, numbers = axes.flat[0], quantities[0][2]
+    counts.set_ylim(numbers.min() - 0.5, numbers.max() + 0.5)
     counts.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    counts.legend(loc="upper right", ncols=min(len(trace.lp), 4), fontsize="small")
+    counts.legend(loc="upper right", ncols=min(len(numbers), 4), fontsize="small")
     return axes
 
 
 def traced(model: WarpedMixture) -> list[tuple[str, str, np.ndarray]]:
     """The title, unit and (chains, draws) values of each quantity that is worth a trace."""
+    if model.method_ == "quick":
+        return []
     trace = model.fitted_.posterior.trace
     return [
         ("Number of clusters", "clusters", trace.n_clusters),

@@ -13,10 +13,11 @@ _NAMES: dict[type, str] = {
 _FIRST_PLOTS = {WarpedMixture: "clusters", GridDensity: "topography", Estimator: "embedding"}
 
 
-def require(model: object, family: type, plot: str) -> None:
+def require(model: object, family: type | tuple[type, ...], plot: str) -> None:
     """Refuse a model that is not fitted or not of `family`, and name a plot that suits it."""
     if not isinstance(model, family):
-        wanted = _NAMES.get(family, f"a {family.__name__}")
+        kinds = family if isinstance(family, tuple) else (family,)
+        wanted = " or ".join(_NAMES.get(kind, f"a {kind.__name__}") for kind in kinds)
         others = [name for kind, name in _FIRST_PLOTS.items() if isinstance(model, kind)]
         advice = f": try plot.{others[0]}" if others else ""
         raise ValueError(f"plot.{plot} draws {wanted}, not {type(model).__name__}{advice}.")

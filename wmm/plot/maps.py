@@ -51,9 +51,10 @@ def embedding(
     require(model, Estimator, "embedding")
     checks.check_choice("background", background, (*get_args(Background), None))
     axes, name = _chosen_axes(model, dims), type(model).__name__
+    has_geometry = isinstance(model, GeometryMixin) and getattr(model, "method_", "") != "quick"
     if background == "auto":
-        background = "uncertainty" if isinstance(model, GeometryMixin) else None
-    if background and not isinstance(model, GeometryMixin):
+        background = "uncertainty" if has_geometry else None
+    if background and not has_geometry:
         raise ValueError(f"{name} has no Gaussian process warp, so background must be None.")
     centres = getattr(model, "inducing_points_", None)
     if inducing and centres is None:

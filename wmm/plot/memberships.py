@@ -1,8 +1,12 @@
 """Which rows belong to which cluster, and how surely."""
 
+from itertools import combinations
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
@@ -15,6 +19,9 @@ from wmm.wording import counted
 
 MOST_KEYS = 20
 MOST_MATRIX_ROWS = 500
+MAX_PAIRED_COLUMNS = 5
+MAX_INSET_KEYS = 14  # that fit in the empty corner above the pairs
+PAIRS_SIZE = 8, 7.5  # inches
 
 
 def clusters(model: WarpedMixture, ax: Axes | None = None, truth: ArrayLike | None = None) -> Axes:
@@ -31,12 +38,70 @@ def clusters(model: WarpedMixture, ax: Axes | None = None, truth: ArrayLike | No
         classes than colours.
     """
     require(model, WarpedMixture, "clusters")
-    points, names = views.of_rows(model)[:2]
-    rows = model.training_.shown_rows
-    labels, certainty = model.labels_[rows], model.probabilities_[rows].max(1)
+    view, rows = views.of_rows(model), model.training_.shown_rows
+    points, names, looks = view.points, view.names, _looks(model, truth)
     if points.shape[1] == 1:
         points = np.column_stack([points, model.log_density_[rows]])
         names = [*names, "log density"]
+    ax = style.panel(ax)
+    view.set_scales(ax)
+    looks.draw(ax, points, style.marker_area(len(rows)))
+    numbering.write(ax, points, model.labels_[rows])
+    style.legend(ax, looks.keys)
+    style.describe(ax, looks.title, names)
+    return ax
+
+
+def pairs(model: WarpedMixture, ax: Axes | None = None, truth: ArrayLike | None = None) -> Axes:
+    """Draw the rows as `clusters` does, on each pair of two to five fitted columns of numbers.
+
+    The panels are `ax`'s ``child_axes``. `truth` is as for `clusters`.
+    """
+    require(model, WarpedMixture, "pairs")
+    if not 2 <= (count := len(views.measured_columns(model))) <= MAX_PAIRED_COLUMNS:
+        raise ValueError(
+            f"plot.pairs draws 2 to {MAX_PAIRED_COLUMNS} columns of numbers, not {count}: "
+            "try plot.clusters."
+        )
+    view, looks, side = views.of_columns(model), _looks(model, truth), 1 / (count - 1)
+    is_own, ax, labels = ax is None, style.panel(ax), model.labels_[model.training_.shown_rows]
+    if is_own and isinstance(ax.figure, Figure):
+        ax.figure.set_size_inches(PAIRS_SIZE)
+    ax.set_axis_off()
+    for across, up in combinations(range(count), 2):
+        panel = ax.inset_axes((across * side, 1 - up * side, side - 0.015, side - 0.015))
+        points, is_lowest = view.points[:, [across, up]], up == count - 1
+        view.set_scales(panel, (across, up))
+        looks.draw(panel, points, 2 + style.marker_area(len(points)) * side)
+        if model.n_clusters_ > len(style.COLOURS) or truth is not None:
+            numbering.write(panel, points, labels)
+        names = [style.shorten(view.names[at], int(90 * side)) for at in (across, up)]
+        style.describe(panel, "", [names[0] * is_lowest, names[1] * (across == 0)])
+        panel.tick_params(
+            which="both", labelsize="small", labelbottom=is_lowest, labelleft=not across
+        )
+    style.legend(ax, looks.keys, inside=count > 2 and len(looks.keys) <= MAX_INSET_KEYS)
+    ax.set_title(looks.title)
+    return ax
+
+
+class _Looks(NamedTuple):
+    """How each shown row is drawn, and what says so."""
+
+    shapes: np.ndarray
+    colours: np.ndarray
+    is_doubtful: np.ndarray
+    keys: list[Line2D]
+    title: str
+
+    def draw(self, ax: Axes, points: np.ndarray, area: float) -> None:
+        rings = {"edgecolors": "0.1", "linewidths": self.is_doubtful * area / 35}
+        style.scatter(ax, points, self.shapes, s=area, c=self.colours, **rings)
+
+
+def _looks(model: WarpedMixture, truth: ArrayLike | None) -> _Looks:
+    rows = model.training_.shown_rows
+    labels, certainty = model.labels_[rows], model.probabilities_[rows].max(1)
     title = counted(model.n_clusters_, "cluster")
     codes, shapes, keys = labels, labels, _cluster_keys(model)
     if truth is not None:
@@ -50,17 +115,10 @@ def clusters(model: WarpedMixture, ax: Axes | None = None, truth: ArrayLike | No
         title += ", coloured by true class"
     if len(rows) < len(model.labels_):
         title += f" ({len(rows):,} of {len(model.labels_):,} rows)"
-
-    ax, area = style.panel(ax), style.marker_area(len(rows))
-    colours = 1 - (1 - style.colour(codes)) * np.maximum(certainty, 0.3)[:, None] ** 1.5
-    rings = np.where(certainty < DOUBTFUL, area / 35, 0)
-    style.scatter(ax, points, shapes, s=area, c=colours, edgecolors="0.1", linewidths=rings)
-    numbering.write(ax, points, labels)
     if (certainty < DOUBTFUL).any():
         keys.append(style.key(f"under {DOUBTFUL:.0%} sure", "o", "white", "0.1"))
-    style.legend(ax, keys)
-    style.describe(ax, title, names)
-    return ax
+    colours = 1 - (1 - style.colour(codes)) * certainty.clip(0.3, 1)[:, None] ** 1.5
+    return _Looks(shapes, colours, certainty < DOUBTFUL, keys, title)
 
 
 def coclustering(model: WarpedMixture, ax: Axes | None = None) -> Axes:
@@ -90,7 +148,7 @@ def matrix_rows(model: WarpedMixture) -> np.ndarray:
 
 
 def _cluster_keys(model: WarpedMixture) -> list[Line2D]:
-    sizes = np.bincount(model.labels_)[:MOST_KEYS].tolist()
+    sizes = np.bincount(model.labels_, minlength=model.n_clusters_)[:MOST_KEYS].tolist()
     return [
         style.key(f"{at}: {counted(size, 'row')}", style.marker(at), style.colour(at))
         for at, size in enumerate(sizes)

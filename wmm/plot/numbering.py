@@ -31,7 +31,8 @@ def places(points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 def write(ax: Axes, points: np.ndarray, labels: np.ndarray) -> None:
     """Number the clusters of the (rows, 2) points."""
-    for label, place in zip(*places(points, labels), strict=True):
+    present, found = places(ax.transScale.transform(points), labels)
+    for label, place in zip(present, ax.transScale.inverted().transform(found), strict=True):
         ax.annotate(
             str(label),
             tuple(place),

@@ -38,6 +38,7 @@ def latent(model: WarpedMixture, ax: style.Panels | None = None) -> np.ndarray:
     on_map, in_table = views.of_map(model), views.of_table(model)
     axes = style.panels(ax, 2)
     left, right = axes.flat
+    in_table.set_scales(right)
     rows = model.training_.shown_rows
     labels, is_line = model.labels_[rows], model.latent_dim_ == 1
 
@@ -61,7 +62,7 @@ def latent(model: WarpedMixture, ax: style.Panels | None = None) -> np.ndarray:
             numbering.write(left, on_map.points, labels)
     if model.latent_dim_ <= 2:
         # Far from the rows the warp is a guess, and may fling the grid a long way.
-        across, up = views.bounds(observed, 0.15)
+        across, up = views.bounds_on(right, observed, 0.15)
         right.set(xlim=across, ylim=up)
     size = counted(model.latent_dim_, "dimension")
     style.describe(left, f"Latent space ({size})", [*on_map.names, "density"])
@@ -115,7 +116,7 @@ def _lines(
         return in_table.project(model.inverse_transform(points))
 
     # With more dimensions, a line of the map lifts only to a slice, which most rows lie off.
-    is_whole, plane = model.latent_dim_ <= 2, on_map.projection
+    is_whole, plane = model.latent_dim_ <= 2, views.plane_of(model)
     for line in _grid(on_map.points) if is_whole else ():
         yield line, warped(line), style.GREY, 0.5
     gaussians = model.components()

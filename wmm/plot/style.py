@@ -1,7 +1,7 @@
 """What the plots share in looks: axes, colours, markers and labels."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -93,9 +93,10 @@ def key(label: str, shape: str, face: np.ndarray | str, edge: str = "none") -> L
     return Line2D([], [], linestyle="", marker=shape, mfc=face, mec=edge, label=label)
 
 
-def legend(ax: Axes, keys: list[Line2D]) -> None:
-    """Put a legend beside the axes, where it hides no rows."""
+def legend(ax: Axes, keys: list[Line2D], inside: bool = False) -> None:
+    """Put a legend where it hides no rows: beside the axes, or `inside` an empty top corner."""
+    corner: Literal["upper right", "upper left"] = "upper right" if inside else "upper left"
     box = ax.legend(
-        handles=keys, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small"
+        handles=keys, loc=corner, bbox_to_anchor=(1, 1), frameon=False, fontsize="small"
     )
     as_typed(*box.get_texts())

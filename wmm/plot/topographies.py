@@ -84,12 +84,11 @@ def topography(
     return ax
 
 
-def tree(model: HierarchicalGTM, ax: Axes | None = None, truth: ArrayLike | None = None) -> Axes:
+def tree_of_maps(model: HierarchicalGTM, ax: Axes | None, truth: ArrayLike | None) -> Axes:
     """Draw every map, a level below its parent, with the rows faded by its responsibility.
 
     A number on a map is where that child was placed. The maps are `ax`'s ``child_axes``.
     """
-    require(model, HierarchicalGTM, "tree")
     nodes, lines, is_own = model.tree_, _lines(model), ax is None
     ax, across = style.panel(ax), max(map(len, lines))
     if is_own and isinstance(ax.figure, Figure):
@@ -108,7 +107,7 @@ def tree(model: HierarchicalGTM, ax: Axes | None = None, truth: ArrayLike | None
 
 
 def tree_size(model: HierarchicalGTM) -> tuple[float, float]:
-    """The inches that `tree` needs."""
+    """The inches that `tree_of_maps` needs."""
     lines = _lines(model)
     return 2.2 * max(map(len, lines)) + 2, 2.3 * len(lines) + 0.4
 

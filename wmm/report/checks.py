@@ -53,7 +53,10 @@ def numbers(model: Estimator) -> dict[str, str]:
     """What the verdict of a sampled model rests on."""
     if not isinstance(model, WarpedMixture):
         return {}
-    found, (chains, draws) = model.diagnostics_, model.fitted_.posterior.trace.lp.shape
+    if not (quantities := traced(model)):
+        return {"chains": "none, since the method is quick"}
+    found, (chains, draws) = model.diagnostics_, quantities[0][2].shape
+    fixed = ", ".join(diagnostics.IN_WORDS[name] for name in found.fixed)
     rates = [f"{MOVES[move]} {rate:.1%}" for move, rate in found.acceptance_rates.items()]
     r_hat = f"{found.r_hat:.3f} (good under {diagnostics.MOST_RHAT})"
     ess = f"{found.ess:.0f} (good from {diagnostics.FEWEST_EFFECTIVE_DRAWS})"
@@ -62,6 +65,7 @@ def numbers(model: Estimator) -> dict[str, str]:
         "worst R-hat": "undefined" if np.isnan(found.r_hat) else r_hat,
         "fewest effective draws": "undefined" if np.isnan(found.ess) else ess,
         "too steady for an R-hat": _steady(model),
+        "fixed": f"{fixed} (held at one value, so not sampled)" if fixed else "nothing",
         "diverging trajectories": f"{found.divergences:.1%}",
         "moves accepted": ", ".join(rates),
         "split–merge": SPLIT_MERGE,
@@ -74,7 +78,8 @@ def _steady(model: WarpedMixture) -> str:
     names = [
         diagnostics.IN_WORDS[name]
         for name in model.diagnostics_.constant
-        if name != "log_noise" or model.warp_ == "gp"  # Only a warp has noise.
+        if name not in model.diagnostics_.fixed
+        and (name != "log_noise" or model.warp_ == "gp")  # Only a warp has noise.
     ]
     rule = f"at or near one value in at least {diagnostics.STEADY_SHARE:.0%} of each chain's draws"
     return f"{', '.join(names)} ({rule})" if names else "nothing"

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from wmm.estimators.base import Estimator
 from wmm.estimators.density import Density
-from wmm.estimators.gtm.base import GridDensity
+from wmm.estimators.gtm.mixed import MixedDensity
 from wmm.estimators.novelty import NoveltyDetector
 from wmm.estimators.preparation import row_hashes
 from wmm.estimators.training import MOST_SHOWN_ROWS
@@ -35,7 +35,7 @@ def from_fit(
     """
     rows = _candidates(model)
     cells = table.cells.iloc[rows].loc[:, table.cells.columns.isin([*values, *shown])]
-    numbers = model._validated(as_fitted(model, values.iloc[rows]))
+    numbers = model.encode(as_fitted(model, values.iloc[rows]))
     return Known(rows, replace(table, cells=cells), list(values), numbers, answers.iloc[rows])
 
 
@@ -56,7 +56,7 @@ def from_model(model: Estimator, table: ArrayLike | None) -> Known:
 
 def in_cells(model: Estimator, values: np.ndarray) -> pd.DataFrame:
     """Rows of the model's columns under names of their own, with words for any categories."""
-    cells = model.decode(values) if isinstance(model, GridDensity) else pd.DataFrame(values)
+    cells = model.decode(values) if isinstance(model, MixedDensity) else pd.DataFrame(values)
     return cells.set_axis(_own_names(model), axis="columns")
 
 
@@ -88,7 +88,7 @@ def _match(
     names = unique_names(given)
     fitted = [names[at] for at in places]
     cells = cells.iloc[rows].set_axis(names, axis="columns")
-    values = model._validated(as_fitted(model, cells[fitted]))
+    values = model.encode(as_fitted(model, cells[fitted]))
     if (wrong := rows[row_hashes(values) != model.training_.hashes[rows]]).size:
         raise ValueError(
             f"Row {wrong.min()} of table is not the row that was fitted: pass the training table, "

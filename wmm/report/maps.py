@@ -116,9 +116,9 @@ def _square(side: int) -> Grid:
 
 
 def _of_node(model: GridDensity, node: int, grid: Grid, sample: Sample) -> Tabulated:
-    points, placer = grid.points(), model._placer(node)
+    points = grid.points()
     stretch = _magnification(model.magnification(points, node=node), grid)
-    rows = _generated(lambda at: model.training_.scaling.undo(placer.unlocate(at)), points, sample)
+    rows = _generated(lambda at: model.inverse_transform(at, node=node), points, sample)
     return [stretch], rows | {"shape": grid.shape}
 
 

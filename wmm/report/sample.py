@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from wmm.estimators.base import Estimator
-from wmm.estimators.gtm.base import GridDensity
+from wmm.estimators.gtm.mixed import MixedDensity
 from wmm.io.cells import is_empty, to_number
 from wmm.io.outputs import append_results, write_csv
 from wmm.plot.style import shorten
@@ -103,7 +103,7 @@ def choose(model: Estimator, known: Known) -> Sample:
 def is_category(model: Estimator, column: int) -> bool:
     """Whether the values of one of the model's columns have no order, and so no mean."""
     name = model.column_names()[column]
-    return isinstance(model, GridDensity) and model.noise_[name] == "categorical"
+    return isinstance(model, MixedDensity) and model.noise_[name] == "categorical"
 
 
 def _telling(values: np.ndarray, points: np.ndarray) -> list[int]:

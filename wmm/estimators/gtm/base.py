@@ -193,7 +193,8 @@ class GridDensity(MixedDensity):
         if self.blocks_ is not None:
             facts["blocks"] = [block for block in self.blocks_ if len(block) > 1]
         if self.saliency_ is not None:
-            facts["saliency"] = dict(zip(self.noise_, self.saliency_.tolist(), strict=True))
+            saliency = pd.Series(self.saliency_, list(self.noise_))
+            facts["saliency"] = saliency.sort_values(ascending=False, kind="stable").to_dict()
         return facts
 
     def responsibilities(self, X: ArrayLike, *, node: int = 0) -> np.ndarray:
@@ -214,6 +215,11 @@ class GridDensity(MixedDensity):
         for at, shares in self._placer(node).posteriors(rows):
             points[at] = self.grid_[shares.argmax(1)]
         return points
+
+    def inverse_transform(self, Z: ArrayLike, *, node: int = 0) -> np.ndarray:
+        """The expected row at each of the (n, 2) points: (n, columns)."""
+        points = self._latent_points(Z)
+        return self.training_.scaling.undo(self._placer(node).unlocate(points))
 
     def magnification(self, Z: ArrayLike | None = None, *, node: int = 0) -> np.ndarray:
         """√det JᵀJ at (n, 2) points, or else at `grid_`: how much the warp enlarges an area.

@@ -206,6 +206,13 @@ class HierarchicalGTM(GridDensity, Clustering):
         facts = super().describe()
         return facts | {"parents": self.tree_.parent.tolist(), "leaves": self.leaves_.tolist()}
 
+    def training_rows(self, rows: ArrayLike | None = None) -> np.ndarray:
+        """The training rows at the positions `rows`, or all. A hierarchy keeps every one."""
+        check_is_fitted(self)
+        return self.fitted_.source.original[
+            slice(None) if rows is None else np.asarray(rows)
+        ].copy()
+
     def node_probabilities(self, X: ArrayLike | None = None) -> np.ndarray:
         """P(a row of `X`, or else a training row, is under each node): (rows, nodes)."""
         check_is_fitted(self)

@@ -71,8 +71,8 @@ class MixedDensity(Density):
     def _partial_row(self, given: Mapping[str | int, Any]) -> np.ndarray:
         names, coded = self.column_names(), dict(given)
         for column, value in given.items():
-            if isinstance(value, str):
-                labels = self._coding.labels[checks.position("given", column, names)] or []
+            labels = self._coding.labels[checks.position("given", column, names)]
+            if labels and isinstance(value, str):
                 if value not in labels:
                     raise ValueError(f"given has {value!r}, which is no category of {column!r}.")
                 coded[column] = labels.index(value)
