@@ -55,8 +55,14 @@ class Bag(NamedTuple):
         return filled
 
     def complete(self, rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Draws of each row given its observed cells: (rows, count, columns)."""
-        terms = np.vstack(self.log_terms(rows))
+        """Draws of each row given its observed cells: (rows, count, columns).
+
+        None is a gross outlier, from the widest background. On a log scale, one such draw would
+        outweigh all the others in their mean.
+        """
+        terms = np.stack(self.log_terms(rows))
+        terms[:, -1] = -np.inf
+        terms = terms.reshape(-1, len(rows))
         ladders = np.exp(terms - logsumexp(terms, axis=0)).cumsum(0)[:-1].T
         sizes = np.diff(np.append(np.arange(0, count, MAX_DRAWS), count))
         drawn = np.hstack([self._draw(rows, ladders, size, rng) for size in sizes])

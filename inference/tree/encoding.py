@@ -7,6 +7,7 @@ from sklearn.utils.extmath import randomized_svd
 
 MAX_AXES = 50
 MIN_SHARED = 0.01  # of a category's variance; it keeps a lone category from vanishing
+MAX_REGRESSIONS = 32  # beyond this many categories, several are predicted together from the rest
 
 
 class Columns(NamedTuple):
@@ -67,7 +68,7 @@ def encode(
     """
     numbers, flags, owners = columns.numbers(table), columns.flags(table), columns.owners()
     is_seen = ~np.isnan(table[:, owners])
-    shares = flags.sum(0) / is_seen.sum(0)
+    shares = flags.sum(0) / np.maximum(is_seen.sum(0), 1)
     centre = np.append(np.zeros(numbers.shape[1]), shares)
     cells = np.hstack([numbers, is_seen * (flags - shares)])
     # Two levels lie as far apart as the halves of an even flag that was standardised.
@@ -99,13 +100,17 @@ def _category_weights(cells: np.ndarray, owners: np.ndarray) -> np.ndarray:
     Rows are always far apart across a category, so one that has nothing to do with the other
     columns would still cut every cluster. The weight √2 puts two levels two units apart.
     """
-    weights, start = np.empty(len(owners)), cells.shape[1] - len(owners)
-    for column in np.unique(owners):
-        own = start + np.flatnonzero(owners == column)
+    places = np.unique(owners, return_inverse=True)[1]
+    start, batches = cells.shape[1] - len(owners), places % MAX_REGRESSIONS
+    left = np.empty(len(owners))
+    for batch in np.unique(batches):
+        own = start + np.flatnonzero(batches == batch)
         flags, others = cells[:, own], np.delete(cells, own, axis=1)
         if others.shape[1] > (most := min(MAX_AXES, max(1, len(cells) // 4))):
             others = others @ principal_axes(others, most)
         slopes, _, rank, _ = np.linalg.lstsq(others, flags)
-        left = ((flags - others @ slopes) ** 2).sum() / (flags**2).sum() / (1 - rank / len(cells))
-        weights[own - start] = np.sqrt(2 * max(1 - left, MIN_SHARED))
-    return weights
+        left[own - start] = ((flags - others @ slopes) ** 2).sum(0) / (1 - rank / len(cells))
+    left, total = np.bincount(places, left), np.bincount(places, (cells[:, start:] ** 2).sum(0))
+    # A category with very rare levels may not vary among these rows, which are a sample.
+    explained = (total - left) / np.where(total > 0, total, 1)
+    return np.sqrt(2 * np.maximum(explained, MIN_SHARED))[places]

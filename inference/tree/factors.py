@@ -17,6 +17,9 @@ from wmm.inference.tree.gaussians import MIN_VARIANCE, Gaussians, e_step, m_step
 MAX_RANK = 32
 # The last components are a background for outliers, with these multiples of the table's covariance.
 BACKGROUNDS = np.array([2.0, 100.0])
+# The prior on their weights: half a row each, among this many rows of the other components.
+PRIOR_OUTLIERS, PRIOR_MEMBERS = 0.5, 20
+RIVAL_STEPS = 2  # of EM, for the mixture that does without the nearer background
 
 
 class _View(NamedTuple):
@@ -109,8 +112,9 @@ class Fold(NamedTuple):
     """Some rows of a table, in their own principal subspace."""
 
     centre: np.ndarray
-    loadings: np.ndarray
-    noise: np.ndarray
+    loadings: np.ndarray  # orthogonal, and as long as the widest column's spread
+    floor: np.ndarray  # each column's noise from rounding, which is added to the cells
+    residual: np.ndarray  # and the noise that the cells already hold
     features: np.ndarray  # the monomials of the rows' points
     flags: np.ndarray
     columns: Columns
@@ -121,40 +125,90 @@ class Fold(NamedTuple):
     ) -> "Fold":
         """The rows `is_used`. The others show how much noise lies outside the subspace."""
         numbers = columns.numbers(table)
-        centre = numbers[is_used].mean(0)
-        numbers, noise = numbers - centre, columns.numbers(rounding[None])[0] + MIN_VARIANCE
-        loadings = np.eye(len(centre))
+        centre, unit = numbers[is_used].mean(0), numbers.std(0).max(initial=0) or 1.0
+        numbers, axes, residual = numbers - centre, np.eye(len(centre)), np.zeros(len(centre))
         if len(centre) > MAX_RANK:
-            loadings = principal_axes(numbers[is_used], min(MAX_RANK, 1 + len(table) // 4))
-            others = numbers[~is_used]
-            left = ((others - others @ loadings @ loadings.T) ** 2).mean(0)
-            noise = noise + (len(others) * left + left.mean()) / (len(others) + 1)
-        features = monomials(numbers[is_used] @ loadings)
-        return cls(centre, loadings, noise, features, columns.flags(table[is_used]), columns)
+            axes = principal_axes(numbers[is_used], min(MAX_RANK, 1 + len(table) // 4))
+            residual = _residual_noise(numbers[~is_used], axes)
+        floor = columns.numbers(rounding[None])[0] + MIN_VARIANCE * unit**2
+        cells = monomials(numbers[is_used] @ axes / unit), columns.flags(table[is_used])
+        return cls(centre, axes * unit, floor, residual, *cells, columns)
 
     def fit(self, shares: np.ndarray, steps: int) -> FactorMixture:
-        """EM from (components, rows) responsibilities, of which the last are `BACKGROUNDS`'."""
-        rank, rows = self.loadings.shape[1], len(self.flags)
-        whole = m_step(np.ones((1, rows)), self.features, rank)
-        blur = (self.loadings.T * self.noise) @ self.loadings
+        """EM from (components, rows) responsibilities, of which the last are `BACKGROUNDS`'.
+
+        The nearer background can stand in for the tails of one Gaussian, and EM is slow to undo
+        that. So it keeps its rows only if that fits better than starting again without them.
+        """
+        found, log_shares = self._em(shares, steps)
+        if steps:
+            terms = self._log_terms(found, log_shares)
+            score = e_step(terms.copy())[1].sum()
+            terms[-len(BACKGROUNDS)] = -np.inf
+            rival = self._em(e_step(terms)[0], RIVAL_STEPS)
+            if e_step(self._log_terms(*rival))[1].sum() > score:
+                found, log_shares = rival
+        found = found._replace(covariances=self._without_residual(found.covariances))
+        noise = self.floor + self.residual
+        return FactorMixture(self.centre, self.loadings, noise, found, log_shares)
+
+    def _em(self, shares: np.ndarray, steps: int) -> tuple[Gaussians, np.ndarray]:
+        """The components of the rows' points, and their log shares of each level."""
+        rank, count = self.loadings.shape[1], len(shares) - len(BACKGROUNDS)
+        whole = m_step(np.ones((1, len(self.flags))), self.features, rank)
+        wide = BACKGROUNDS[:, None, None] * (whole.covariances + self._projected(self.floor))
         for step in range(steps + 1):
-            # No component may vanish, and the background always has about a row.
-            shares = shares + 1e-9
-            sizes = shares.sum(1) + np.append(np.zeros(len(shares) - 2), [0.5, 0.5])
-            found = m_step(shares[: -len(BACKGROUNDS)], self.features, rank)
+            shares = shares + 1e-9  # so that no component vanishes
+            found = m_step(shares[:count], self.features, rank)
+            members = found.weights * (shares[:count].sum() + PRIOR_MEMBERS)
+            sizes = np.append(members, shares[count:].sum(1) + PRIOR_OUTLIERS)
             means = np.vstack([found.means, whole.means.repeat(len(BACKGROUNDS), 0)])
-            wide = BACKGROUNDS[:, None, None] * (whole.covariances + blur)
             found = Gaussians(sizes / sizes.sum(), means, np.vstack([found.covariances, wide]))
             log_shares = self._log_shares(shares)
             if step < steps:
-                blurred = found._replace(covariances=found.covariances + blur)
-                shares = e_step(blurred.log_terms(self.features) + log_shares @ self.flags.T)[0]
-        return FactorMixture(self.centre, self.loadings, self.noise, found, log_shares)
+                shares = e_step(self._log_terms(found, log_shares))[0]
+        return found, log_shares
+
+    def _log_terms(self, found: Gaussians, log_shares: np.ndarray) -> np.ndarray:
+        blurred = found._replace(covariances=found.covariances + self._projected(self.floor))
+        return blurred.log_terms(self.features) + log_shares @ self.flags.T
 
     def _log_shares(self, shares: np.ndarray) -> np.ndarray:
         """Each component's share of each level, with one row's worth of the whole table's."""
         owners = self.columns.owners()
-        same = 1.0 * (owners == owners[:, None])
-        whole = self.flags.sum(0) + 0.5
-        counts = shares @ self.flags + whole / (whole @ same)
-        return np.log(counts / (counts @ same))
+        starts, places = np.unique(owners, return_index=True, return_inverse=True)[1:]
+
+        def normalised(counts: np.ndarray) -> np.ndarray:
+            return counts / np.add.reduceat(counts, starts, axis=-1)[..., places]
+
+        counts = shares @ self.flags
+        # A background with levels of its own could become a cluster.
+        counts[-len(BACKGROUNDS) :] = 0
+        return np.log(normalised(counts + normalised(self.flags.sum(0) + 0.5)))
+
+    def _projected(self, noise: np.ndarray) -> np.ndarray:
+        """The covariance that each column's `noise` gives to the points."""
+        inverse = self.loadings / (self.loadings**2).sum(0)
+        return (inverse.T * noise) @ inverse
+
+    def _without_residual(self, covariances: np.ndarray) -> np.ndarray:
+        """The part of the points' covariances that the columns' noise does not account for."""
+        if not self.residual.any():
+            return covariances
+        rank = covariances.shape[-1]
+        root = np.linalg.cholesky(self._projected(self.residual) + MIN_VARIANCE * np.eye(rank))
+        inverse = np.linalg.inv(root)
+        ratios, axes = np.linalg.eigh(inverse @ covariances @ inverse.T)
+        signal = root @ axes * np.sqrt(np.maximum(ratios - 1, 0))[:, None]
+        return signal @ signal.mT + MIN_VARIANCE * np.eye(rank)
+
+
+def _residual_noise(rows: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """Each column's noise variance, from centred rows that had no say in the orthonormal `axes`.
+
+    The share of a column that lies in the subspace hides as much of its noise. The estimates are
+    shrunk to their mean, which is worth one row.
+    """
+    squares = ((rows - rows @ axes @ axes.T) ** 2).sum(0)
+    freedom = len(rows) * (1 - (axes**2).sum(1))
+    return (squares + squares.sum() / freedom.sum()) / (freedom + 1)

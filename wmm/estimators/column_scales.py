@@ -15,16 +15,16 @@ ALIKE = 4.0  # the ratio within which the spreads of columns in one unit mostly 
 
 def with_categories(prepared: Prepared, n_levels: np.ndarray) -> tuple[Prepared, Columns]:
     """Give back their codes to the user's columns that have `n_levels` above zero."""
-    units, fitted = prepared.scaling, np.zeros(prepared.table.shape[1], int)
-    gain, offset = np.ones(len(fitted)), np.zeros(len(fitted))
-    for column in np.flatnonzero((n_levels > 0) & (units.scale != 0))[::-1]:
-        at = units.source[column]
-        fitted[at], gain[at], offset[at] = (
-            n_levels[column],
-            units.scale[column],
-            units.shift[column],
-        )
-    return _rescaled(prepared, gain, offset) if fitted.any() else prepared, Columns(fitted)
+    units, kept = prepared.scaling, prepared.scaling.kept.copy()
+    varying = np.flatnonzero((n_levels > 0) & (units.scale != 0))
+    # Among copies, the category with the fewest levels is fitted, since the others have them all.
+    for column in varying[np.argsort(n_levels[varying], kind="stable")][::-1]:
+        kept[units.source[column]] = column
+    if len(varying):
+        is_category = n_levels[kept] > 0
+        gain, offset = np.where(is_category, units.scale[kept], 1), is_category * units.shift[kept]
+        prepared = _rescaled(prepared._replace(scaling=units._replace(kept=kept)), gain, offset)
+    return prepared, Columns(n_levels[kept])
 
 
 def with_learnt_scales(prepared: Prepared, columns: Columns, names: list[str]) -> Prepared:

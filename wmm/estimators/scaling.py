@@ -10,6 +10,7 @@ from wmm.estimators.skews import Skews
 from wmm.estimators.spikes import Spikes
 
 FARTHEST = 1e6
+MAX_RANGE = 1e150  # of a column, and the inverse of the least; beyond them, squares are lost
 SURVEY_ROWS = 50_000  # how many rows are examined for grids and missed groups
 MOST_PAIRED_COLUMNS = 2000  # among which copies are sought when nearly every row has a gap
 FEWEST_SHARED = 3  # rows in which two columns must both have values to be called copies
@@ -73,6 +74,13 @@ def fit_scaling(
     varies = highest > lowest
     if not varies.any():
         raise ValueError(f"All {len(table)} rows are equal, so there is nothing to fit.")
+    ranges = highest / 2 - lowest / 2
+    if (extreme := varies & ((ranges > MAX_RANGE) | (ranges < 1 / MAX_RANGE))).any():
+        at = extreme.argmax()
+        raise ValueError(
+            f"Column {names[at]} runs from {lowest[at]:.3g} to {highest[at]:.3g}, which is too "
+            "extreme a scale to compute with: change its units."
+        )
     notes = [
         f"Column {names[at]} is constant and was not fitted." for at in np.flatnonzero(~varies)
     ]

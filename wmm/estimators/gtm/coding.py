@@ -161,8 +161,13 @@ def _numbers(cells: pd.Series, labels: list[str] | None) -> np.ndarray:
 
 
 def read_words(X: object) -> Coding | None:
-    """The coding of a DataFrame in which only words are categories, if it has any."""
-    if (typed := read_types(X, "auto")) is None or not any(typed.labels):
+    """The coding of a DataFrame in which only words and unordered codes are categories, if any."""
+    if not isinstance(X, pd.DataFrame) or (typed := read_types(X, "auto")) is None:
         return None
-    kinds = ["categorical" if labels else "gaussian" for labels in typed.labels]
-    return Coding(kinds, typed.labels, typed.levels)
+    labels = [
+        [f"{code:.15g}" for code in codes] if codes and not words and not dtype.ordered else words
+        for words, codes, dtype in zip(typed.labels, typed.levels, X.dtypes, strict=True)
+    ]
+    kinds = ["categorical" if words else "gaussian" for words in labels]
+    levels = [list(map(float, range(len(words)))) if words else None for words in labels]
+    return Coding(kinds, labels, levels) if any(labels) else None
