@@ -180,7 +180,7 @@ class _Fit:
         size = restarts.basis_size(chain, self.rng)
         is_small = chain.rows <= 1.5 * size and chain.target.gaps is None
         basis = None if method == "exact" or (method == "auto" and is_small) else chain.basis
-        return replace(chain, target=chain.target._replace(basis=basis)), size
+        return replace(chain, target=chain.target.with_basis(basis)), size
 
     def warm_chains(self, winner: Chain, size: int) -> list[Chain]:
         """Start the chains separately, and leave out any that ends in a clearly worse mode."""

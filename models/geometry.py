@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wmm.models.arrays import Array
-from wmm.models.warps.posterior import Warp
+from wmm.models.warps.posterior import WarpPosterior
 
 
 class Metric(NamedTuple):
@@ -19,7 +19,7 @@ class Metric(NamedTuple):
     covariance: Array  # Cov(J), summed over the columns
 
 
-def expected_metric(warp: Warp, column_scale: Array, points: Array) -> Metric:
+def expected_metric(warp: WarpPosterior, column_scale: Array, points: Array) -> Metric:
     """G at (n, latent) points, where column d is ``column_scale[d]`` times the warp's output."""
     slopes = warp.jacobian(points) * column_scale
     return Metric(slopes @ slopes.mT, (column_scale**2).sum() * warp.jacobian_covariance(points))

@@ -1,4 +1,4 @@
-"""The sampler's target: the generative program with π, μ and R integrated out."""
+"""The sampler's target: a model's program, with π, μ, R and the warp integrated out."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,37 +8,62 @@ import jax.numpy as jnp
 import numpy as np
 
 from wmm.models.arrays import Array
-from wmm.models.kernels import bumps
-from wmm.models.latent import classes, normal_wishart, partition
+from wmm.models.latent import classes, normal_wishart
+from wmm.models.latent.dirichlet_process import DirichletProcess, GivenPoints
 from wmm.models.latent.normal_wishart import Statistics
+from wmm.models.model import Model, Warp
 from wmm.models.priors import HyperPrior, Hypers, constrain
-from wmm.models.warps import exact, fitc
-from wmm.models.warps.fitc import Basis
-from wmm.models.warps.posterior import Warp
+from wmm.models.warps.exact import ExactGP
+from wmm.models.warps.fitc import FITC
+from wmm.models.warps.regression import Regression
 
 
-class Gaps(NamedTuple):
-    """A table's missing cells."""
+class MissingCells(NamedTuple):
+    """Where a table's cells are missing."""
 
     seen: np.ndarray  # (rows, columns): zero at a missing cell, and one elsewhere
-    places: np.ndarray  # (gaps,): their indices in the flat table, padded with its size
+    places: np.ndarray  # (missing,): their indices in the flat table, padded with its size
 
 
 class Target(NamedTuple):
-    """A table and what is held fixed while it is sampled. Rows are padded to share compilations."""
+    """A model and the table that it is conditioned on. Rows are padded to share compilations."""
 
+    model: Model
     table: Array  # (rows, columns), zero in padding, and a guess where a cell is missing
     mask: Array  # (rows,), zero in padding
-    prior: HyperPrior
-    limit: np.ndarray  # on the number of clusters; may be infinite
     slots: np.ndarray  # arange(components): the labels that rows may take
-    basis: Basis | None = None  # None for the exact GP, and without a warp
-    gaps: Gaps | None = None
+    gaps: MissingCells | None = None
     known: np.ndarray | None = None  # (rows, classes), as `classes` takes it
+
+    @property
+    def prior(self) -> HyperPrior:
+        """The priors of the hyperparameters."""
+        return self.model.prior
+
+    @property
+    def limit(self) -> float:
+        """The most components that a mixture may have, or infinity."""
+        assert isinstance(self.model.latent, DirichletProcess)
+        return self.model.latent.limit
+
+    @property
+    def warp(self) -> Warp:
+        """The warp of a model that has one."""
+        assert self.model.warp is not None
+        return self.model.warp
+
+    @property
+    def basis(self) -> FITC | None:
+        """The warp, if it has a finite basis."""
+        return self.model.warp if isinstance(self.model.warp, FITC) else None
+
+    def with_basis(self, basis: FITC | None) -> "Target":
+        """The target with this warp, or with the exact GP for None. It must have had a warp."""
+        return self._replace(model=self.model._replace(warp=ExactGP() if basis is None else basis))
 
 
 class Position(NamedTuple):
-    """The continuous unknowns."""
+    """The unknowns that HMC moves."""
 
     standard: Array  # (hyperparameters,), as `priors.constrain` takes them
     latent: Array | None  # (rows, latent); None without a warp, where the rows are the points
@@ -49,7 +74,14 @@ class State(NamedTuple):
 
     position: Position
     labels: Array  # (rows,)
-    missing: Array | None = None  # (gaps,): the values of the missing cells
+    missing: Array | None = None  # (missing,): the values of the missing cells
+    precisions: Array | None = None  # (rows,), as the likelihood has them
+
+
+def initial_state(target: Target, position: Position, labels: Array, table: Array) -> State:
+    """A state that takes its missing cells from `table`."""
+    precisions = None if position.latent is None else target.model.likelihood.initial(len(labels))
+    return State(position, labels, missing_of(target, table), precisions)
 
 
 def completed(target: Target, state: State) -> Target:
@@ -85,55 +117,35 @@ def cluster_statistics(target: Target, state: State) -> Statistics:
     return normal_wishart.statistics(points, membership, blur)
 
 
-def mixture_log_density(hypers: Hypers, seen: Statistics, limit: np.ndarray) -> Array:
-    """log p(X, partition)."""
-    of_partition = partition.log_probability(seen.size, hypers.concentration, limit)
-    return of_partition + normal_wishart.log_marginal(hypers.component, seen).sum()
+def partition_density(target: Target, hypers: Hypers, position: Position) -> GivenPoints:
+    """The joint density as a function of the partition alone."""
+    return GivenPoints(target.limit, hypers, *mixture_points(target, position), target.known)
 
 
-def warp_log_likelihood(target: Target, hypers: Hypers, latent: Array) -> Array:
-    """log p(Y | X). The column scales multiply to one, so they add no Jacobian."""
-    shared = hypers.kernel, hypers.noise, latent, target.table / hypers.column_scale
-    if target.basis is None:
-        return exact.log_likelihood(*shared, target.mask)
-    return fitc.log_likelihood(*shared, (target.mask, target.basis))
+def regression(target: Target, hypers: Hypers, state: State) -> Regression:
+    """What the warp must explain. The column scales multiply to one, so they add no Jacobian."""
+    latent = state.position.latent
+    assert latent is not None
+    outputs, mask = target.table / hypers.column_scale, jnp.asarray(target.mask)
+    return Regression(hypers.kernel, hypers.noise, latent, outputs, mask, state.precisions)
 
 
 def conditional_log_density(target: Target, state: State) -> Callable[[Position], Array]:
-    """log p(Y, X, partition, hyperparameters) as a function of the position alone."""
-    target, of_labels = completed(target, state), jnp.zeros(())
+    """The log joint density of the table and the state, as a function of the position alone."""
+    target, model, constant = completed(target, state), target.model, jnp.zeros(())
     if target.known is not None:
-        of_labels = classes.log_marginal(class_counts(target, state.labels)).sum()
+        constant += classes.log_marginal(class_counts(target, state.labels)).sum()
+    if model.warp is not None:
+        constant += model.likelihood.log_density(state.precisions, target.mask)
     # Without a warp the statistics never change, so they are kept out of the leapfrog loop.
-    fixed = cluster_statistics(target, state) if state.position.latent is None else None
+    fixed = cluster_statistics(target, state) if model.warp is None else None
 
     def log_density(position: Position) -> Array:
-        hypers = constrain(target.prior, position.standard)
-        seen = fixed or cluster_statistics(target, State(position, state.labels))
-        total = of_labels + jax.scipy.stats.norm.logpdf(position.standard).sum()
-        total += mixture_log_density(hypers, seen, target.limit)
-        if position.latent is None:
+        hypers, moved = constrain(model.prior, position.standard), state._replace(position=position)
+        total = constant + jax.scipy.stats.norm.logpdf(position.standard).sum()
+        total += model.latent.log_density(hypers, fixed or cluster_statistics(target, moved))
+        if model.warp is None:
             return total
-        return total + warp_log_likelihood(target, hypers, position.latent)
+        return total + model.warp.log_likelihood(regression(target, hypers, moved))
 
     return log_density
-
-
-def warp_posterior(target: Target, hypers: Hypers, latent: Array) -> Warp:
-    """The warp given the latent points and the table."""
-    mask = jnp.asarray(target.mask)
-    shared = hypers.kernel, hypers.noise, latent, target.table / hypers.column_scale, mask
-    if target.basis is None:
-        return exact.condition(*shared)
-    fitted = fitc.weight_posterior(*shared, target.basis)
-    return fitc.averaged(hypers.kernel, hypers.noise, target.basis, fitted)
-
-
-def warp_covariance(target: Target, warp: Warp, points: Array) -> Array:
-    """The joint covariance of new rows at (n, latent) points, under `warp_posterior`'s result."""
-    if target.basis is None:
-        return warp.covariance(points)
-    # What the basis misses of the kernel is independent from row to row.
-    white = bumps(points, target.basis.centres) @ target.basis.whitener
-    missed = (bumps(points, points) - white @ white.T) * (1 - jnp.eye(len(points)))
-    return warp.covariance(points) - warp.kernel.rbf * missed

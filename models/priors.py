@@ -12,7 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from wmm.models.arrays import Array
-from wmm.models.kernels import Kernel
+from wmm.models.kernels import Correlation, Kernel
+from wmm.models.kernels.rbf import RBF
 from wmm.models.latent.normal_wishart import NormalWishart
 
 SCALARS = ("concentration", "mean_precision", "extra_dof", "spread", "rbf", "linear", "noise")
@@ -105,6 +106,21 @@ class HyperPrior(NamedTuple):
     log_sd: np.ndarray  # (hyperparameters,)
     bias: np.ndarray
     noise_floor: np.ndarray  # (columns,)
+    correlation: Correlation = RBF()  # the kernel's κ
+
+    def places(self) -> dict[str, int | slice]:
+        """Where each hyperparameter lies in the vector, by the name of its site in the program."""
+        names = ("excess_noise" if name == "noise" else name for name in SCALARS)
+        first_column = len(self.log_sd) - len(self.noise_floor)
+        return {name: place for place, name in enumerate(names)} | {
+            "axis_factors": slice(len(SCALARS), first_column),
+            "column_factors": slice(first_column, None),
+        }
+
+    def named(self, standard: np.ndarray) -> dict[str, np.ndarray]:
+        """The values of the program's sites that the standard normal vector u stands for."""
+        values = np.exp(self.log_median + self.log_sd * standard)
+        return {name: values[place] for name, place in self.places().items()}
 
 
 class Hypers(NamedTuple):
@@ -134,18 +150,18 @@ def hyper_prior(priors: Priors, latent_dim: int, rounding: np.ndarray) -> HyperP
 def constrain(prior: HyperPrior, standard: Array) -> Hypers:
     """The hyperparameters that the standard normal vector u stands for."""
     logs = prior.log_median + prior.log_sd * standard
-    first_column = len(logs) - len(prior.noise_floor)
+    *_, of_axes, of_columns = prior.places().values()
     concentration, mean_precision, extra_dof, spread, rbf, linear, noise = jnp.exp(
         logs[: len(SCALARS)]
     )
-    axes, columns = jnp.exp(logs[len(SCALARS) : first_column]), logs[first_column:]
+    axes, columns = jnp.exp(logs[of_axes]), logs[of_columns]
     # The columns' common scale would only repeat the kernel's weights.
     column_scale = jnp.exp(columns - columns.mean())
     dof = extra_dof + len(axes) - 1
     return Hypers(
         concentration,
         NormalWishart(jnp.zeros_like(axes), mean_precision, jnp.diag(dof * spread * axes), dof),
-        Kernel(rbf, linear, jnp.asarray(prior.bias)),
+        Kernel(rbf, linear, jnp.asarray(prior.bias), prior.correlation),
         noise + jnp.max(prior.noise_floor / column_scale**2),
         column_scale,
     )

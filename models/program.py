@@ -1,4 +1,4 @@
-"""The generative program, which defines the model that every sampler here targets."""
+"""The NumPyro program of any model, which defines what every sampler here targets."""
 
 import math
 
@@ -8,8 +8,49 @@ import numpyro
 import numpyro.distributions as dist
 
 from wmm.models.arrays import Array
-from wmm.models.latent.partition import break_sticks, stick_parameters
-from wmm.models.priors import Priors, constrain, hyper_prior
+from wmm.models.latent.dirichlet_process import DirichletProcess
+from wmm.models.likelihoods.gaussian import GaussianNoise
+from wmm.models.model import Model
+from wmm.models.priors import HyperPrior, Hypers, Priors, constrain, hyper_prior
+from wmm.models.warps.exact import ExactGP
+
+
+def generate(model: Model, n_rows: int, observed: Array | None = None) -> Array:
+    """`model` as a NumPyro program, conditioned on any `observed` (rows, columns). Use float64.
+
+    The sites are the hyperparameters of `HyperPrior.places`, then those of the latent prior and the
+    likelihood, and last ``table``, which is (columns, rows).
+    """
+    hypers = _hyperparameters(model.prior)
+    latent = model.latent.sample(hypers, n_rows, observed if model.warp is None else None)
+    if model.warp is None:
+        return latent
+    precisions = model.likelihood.sample(n_rows)
+    variances = hypers.noise / (jnp.ones(n_rows) if precisions is None else precisions)
+    scales = hypers.column_scale[:, None]
+    column = dist.TransformedDistribution(
+        model.warp.distribution(hypers.kernel, variances, latent).expand([len(scales)]),
+        dist.transforms.AffineTransform(0.0, scales),
+    )
+    with numpyro.plate("columns", len(scales)):
+        table = numpyro.sample("table", column, obs=None if observed is None else observed.T)
+    return jnp.asarray(table).T
+
+
+def _hyperparameters(prior: HyperPrior) -> Hypers:
+    """A log-normal site for each, or a deterministic one where it is fixed."""
+    standard = jnp.zeros(len(prior.log_sd))
+    for name, place in prior.places().items():
+        log_median, log_sd = prior.log_median[place], prior.log_sd[place]
+        if log_sd.any():
+            value = numpyro.sample(name, dist.LogNormal(log_median, log_sd).to_event())
+            standard = standard.at[place].set((jnp.log(jnp.asarray(value)) - log_median) / log_sd)
+        else:
+            numpyro.deterministic(name, jnp.exp(log_median))
+    numpyro.deterministic("hyperparameters", standard)
+    hypers = constrain(prior, standard)
+    numpyro.deterministic("noise", hypers.noise)
+    return hypers
 
 
 def warped_mixture(
@@ -37,8 +78,8 @@ def warped_mixture(
     observed
         The (rows, columns) table to condition on.
     priors
-        The priors of η, r, ν, S, the kernel, σ² and w. The site ``hyperparameters`` holds them all
-        as one standard normal vector.
+        The priors of η, r, ν, S, the kernel, σ² and w. Each has a site of its own, and the
+        deterministic site ``hyperparameters`` holds them all as one standard normal vector.
     warp
         Without the warp the rows are the latent points, which is the infinite Gaussian mixture.
     max_clusters
@@ -49,40 +90,7 @@ def warped_mixture(
     """
     if not warp and latent_dim != n_columns:
         raise ValueError(f"Without a warp latent_dim must be {n_columns}, not {latent_dim}.")
-    components = max_clusters or truncation
+    latent = DirichletProcess(max_clusters or math.inf, truncation)
     prior = hyper_prior(priors or Priors(), latent_dim, np.zeros(n_columns))
-    standard = numpyro.sample(
-        "hyperparameters", dist.Normal(jnp.zeros_like(prior.log_sd)).to_event()
-    )
-    concentration, base, kernel, noise, column_scale = constrain(prior, jnp.asarray(standard))
-    numpyro.deterministic("noise", noise)
-
-    alpha, beta = stick_parameters(concentration, max_clusters or math.inf, components - 1)
-    fractions = numpyro.sample("sticks", dist.Beta(alpha, beta).to_event()) if len(beta) else beta
-    weights = numpyro.deterministic("weights", break_sticks(jnp.asarray(fractions)))
-    with numpyro.plate("components", components):
-        wishart = dist.WishartCholesky(base.dof, rate_matrix=base.scatter)
-        roots = jnp.asarray(numpyro.sample("precision_roots", wishart))
-        precisions = roots @ roots.mT
-        around_zero = dist.MultivariateNormal(
-            base.mean, precision_matrix=base.mean_precision * precisions
-        )
-        means = jnp.asarray(numpyro.sample("means", around_zero))
-
-    with numpyro.plate("rows", n_rows):
-        labels = jnp.asarray(numpyro.sample("labels", dist.Categorical(weights)))
-        numpyro.deterministic("truncated", (labels == components - 1) & (max_clusters is None))
-        spreads = jnp.linalg.cholesky(jnp.linalg.inv(precisions))
-        cluster = dist.MultivariateNormal(means[labels], scale_tril=spreads[labels])
-        latent = jnp.asarray(numpyro.sample("latent", cluster, obs=None if warp else observed))
-    if not warp:
-        return latent
-
-    root = jnp.linalg.cholesky(kernel.gram(latent, latent) + noise * jnp.eye(n_rows))
-    column = dist.TransformedDistribution(
-        dist.MultivariateNormal(jnp.zeros((n_columns, n_rows)), scale_tril=root),
-        dist.transforms.AffineTransform(0.0, column_scale[:, None]),
-    )
-    with numpyro.plate("columns", n_columns):
-        table = numpyro.sample("table", column, obs=None if observed is None else observed.T)
-    return jnp.asarray(table).T
+    model = Model(latent, ExactGP() if warp else None, GaussianNoise(), prior)
+    return generate(model, n_rows, observed)

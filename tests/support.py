@@ -2,18 +2,27 @@
 
 import math
 from collections import Counter
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
 from scipy import stats
+from sklearn.gaussian_process import kernels
 
 from wmm.inference.runtime.compilation import compiled, pad
 from wmm.models import LogNormal, Priors, warped_mixture
 from wmm.models.joint import Position, State, Target
+from wmm.models.kernels.matern import Matern
+from wmm.models.kernels.rational_quadratic import RationalQuadratic
+from wmm.models.kernels.rbf import RBF
+from wmm.models.latent.dirichlet_process import DirichletProcess
+from wmm.models.likelihoods.gaussian import GaussianNoise
+from wmm.models.model import Model
 from wmm.models.priors import constrain, hyper_prior
-from wmm.models.warps.fitc import Basis
+from wmm.models.warps.exact import ExactGP
+from wmm.models.warps.fitc import FITC
 
 FALSE_ALARM = 1e-3  # the share of seeds on which right code may fail one statistical test
 DAMNING = 1e-8  # a planted error must be this plain, so that no lucky seed is needed to see it
@@ -32,22 +41,41 @@ PRIORS = Priors(
     bias=0.5,
 )
 
+# Each correlation function, with scikit-learn's.
+CORRELATIONS = {
+    "rbf": (RBF(), kernels.RBF()),
+    "matern32": (Matern(np.array(1.5)), kernels.Matern(nu=1.5)),
+    "matern52": (Matern(np.array(2.5)), kernels.Matern(nu=2.5)),
+    "rational quadratic": (RationalQuadratic(np.array(0.8)), kernels.RationalQuadratic(alpha=0.8)),
+}
+
 hypers_at = compiled(constrain)
 
 
 def make_target(
-    table, latent_dim, *, priors=PRIORS, padding=0, limit=None, slots=12, basis=None, rounding=0.0
+    table,
+    latent_dim,
+    *,
+    priors=PRIORS,
+    padding=0,
+    limit=None,
+    slots=12,
+    basis=None,
+    rounding=0.0,
+    correlation=None,
+    likelihood=None,
 ):
-    """A target for `table`, with rows of padding added."""
+    """A target for `table`, with rows of padding added. It has no warp if `latent_dim` is None."""
     rows, columns = table.shape
-    return Target(
-        table=pad(table, rows + padding),
-        mask=pad(np.ones(rows), rows + padding),
-        prior=hyper_prior(priors, latent_dim, np.zeros(columns) + rounding),
-        limit=np.array(float(limit or math.inf)),
-        slots=np.arange(slots),
-        basis=basis,
+    prior = hyper_prior(priors, latent_dim or columns, np.zeros(columns) + rounding)
+    model = Model(
+        DirichletProcess(float(limit or math.inf)),
+        None if latent_dim is None else basis or ExactGP(),
+        likelihood or GaussianNoise(),
+        prior._replace(correlation=correlation or RBF()),
     )
+    size = rows + padding
+    return Target(model, pad(table, size), pad(np.ones(rows), size), np.arange(slots))
 
 
 def make_state(standard, latent, labels):
@@ -55,9 +83,10 @@ def make_state(standard, latent, labels):
     return State(Position(standard, latent), labels)
 
 
-def make_basis(centres):
-    """A basis at `centres`, without jitter."""
-    return Basis(centres, np.linalg.inv(np.linalg.cholesky(dense_bumps(centres, centres))).T)
+def make_basis(inducing, correlation=None):
+    """The FITC warp at these points, without jitter."""
+    gram = dense_correlations(inducing, inducing, correlation)
+    return FITC(inducing, np.linalg.inv(np.linalg.cholesky(gram)).T)
 
 
 def every_partition(rows):
@@ -149,17 +178,19 @@ def next_latent_terms(hypers, points, labels, at, limit=None):
     return np.column_stack(terms)
 
 
-def dense_bumps(left, right, xp=np):
-    return xp.exp(-0.5 * ((left[..., :, None, :] - right[..., None, :, :]) ** 2).sum(-1))
+def dense_correlations(left, right, correlation=None):
+    """κ between two sets of points. Another test ties each but the RBF to scikit-learn's."""
+    squares = ((left[..., :, None, :] - right[..., None, :, :]) ** 2).sum(-1)
+    return correlation.value(squares) if correlation else np.e ** (-0.5 * squares)
 
 
-def dense_kernel(kernel, left, right, centres=None, xp=np):
-    """k(left, right), whose RBF term passes through `centres` if there are any."""
-    if centres is None:
-        smooth = dense_bumps(left, right, xp)
-    else:
-        inverse = xp.linalg.inv(dense_bumps(centres, centres, xp))
-        smooth = dense_bumps(left, centres, xp) @ inverse @ dense_bumps(centres, right, xp)
+def dense_kernel(kernel, left, right, inducing=None, xp=np):
+    """k(left, right), whose curved term passes through `inducing` if there are any."""
+    between = partial(dense_correlations, correlation=kernel.correlation)
+    smooth = between(left, right)
+    if inducing is not None:
+        inverse = xp.linalg.inv(between(inducing, inducing))
+        smooth = between(left, inducing) @ inverse @ between(inducing, right)
     return kernel.rbf * smooth + kernel.linear * (left @ right.mT) + kernel.bias
 
 
@@ -168,16 +199,16 @@ def dense_variance(kernel, noise, points):
     return kernel.rbf + kernel.linear * (points**2).sum(-1, keepdims=True) + kernel.bias + noise
 
 
-def dense_covariance(kernel, noise, points, centres=None, xp=np):
-    """The covariance of one column: the exact GP's, or FITC's if there are `centres`."""
-    across = dense_kernel(kernel, points, points, centres, xp)
+def dense_covariance(kernel, noise, points, inducing=None, xp=np):
+    """The covariance of one column: the exact GP's, or FITC's if there are `inducing`."""
+    across = dense_kernel(kernel, points, points, inducing, xp)
     return xp.where(xp.eye(points.shape[-2]) > 0, dense_variance(kernel, noise, points), across)
 
 
-def dense_prediction(kernel, noise, points, outputs, at, centres=None, xp=np):
+def dense_prediction(kernel, noise, points, outputs, at, inducing=None, xp=np):
     """The mean (n, columns) and variance (n,) of new outputs at (n, latent) points."""
-    cross = dense_kernel(kernel, at, points, centres, xp)
-    gain = cross @ xp.linalg.inv(dense_covariance(kernel, noise, points, centres, xp))
+    cross = dense_kernel(kernel, at, points, inducing, xp)
+    gain = cross @ xp.linalg.inv(dense_covariance(kernel, noise, points, inducing, xp))
     return gain @ outputs, dense_variance(kernel, noise, at)[:, 0] - (gain * cross).sum(1)
 
 
@@ -252,7 +283,9 @@ class Enumerated:
     def __init__(self, *, warped=True, limit=None):
         blur = np.array([0.0, 0.0] if warped else [0.5, 0.05])
         table = np.ones((5, 2)) if warped else self.points
-        self.target = make_target(table, 2, padding=2, limit=limit, rounding=blur)
+        self.target = make_target(
+            table, 2 if warped else None, padding=2, limit=limit, rounding=blur
+        )
         self.standard = np.linspace(0.8, -0.8, len(self.target.prior.log_sd))
         # Padding lies among the real rows, where it would matter if it were counted.
         self.latent = np.vstack([self.points, [[0.3, 0.3], [-0.6, 0.0]]]) if warped else None

@@ -66,7 +66,7 @@ def compare(python: Path, case: Case) -> runner.Row:
     theirs = common.ask_gpy(python, "evaluate", request | case._asdict())
 
     setting = gplvm.Setting(cells_of(table), KERNELS[case.kernel], np.zeros(()))
-    hypers = np.log(STRETCH), logit(SIGNAL / gplvm.MOST_SIGNAL), np.log(NOISE)
+    hypers = np.log(STRETCH), logit(SIGNAL / gplvm.MAX_SIGNAL), np.log(NOISE)
     logs = None if variances is None else np.log(variances)
     value, (mean, covariance) = _ours(
         setting, gplvm.Unknowns(points, *hypers, inducing, logs), probes

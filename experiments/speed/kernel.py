@@ -10,7 +10,8 @@ from scipy.linalg import lapack
 from experiments.runner import Row
 from wmm.inference.runtime.compilation import compiled
 from wmm.models.kernels import Kernel
-from wmm.models.warps import exact
+from wmm.models.warps.exact import ExactGP
+from wmm.models.warps.regression import Regression
 
 
 def measure(rows: int) -> Row:
@@ -18,14 +19,15 @@ def measure(rows: int) -> Row:
     rng = np.random.default_rng(0)
     kernel, noise, mask = Kernel(*np.ones(3)), np.array(0.01), np.ones(rows)
     points, outputs = rng.normal(size=(2, rows, 2))
-    ours = compiled(jax.value_and_grad(exact.log_likelihood, (0, 1, 2)))
-    matrix = np.asfortranarray(compiled(exact.covariance)(kernel, noise, points, mask))
+    given = Regression(kernel, noise, points, outputs, mask)
+    ours = compiled(jax.value_and_grad(ExactGP().log_likelihood))
+    matrix = np.asfortranarray(compiled(ExactGP().covariance)(kernel, noise * mask, points))
 
     def best(action: Callable[[], object]) -> float:
         return min(timeit.repeat(action, number=1, repeat=30))
 
     return {
-        "time": best(lambda: ours(kernel, noise, points, outputs, mask)),
+        "time": best(lambda: ours(given)),
         "lapack_time": best(
             lambda: lapack.dpotri(lapack.dpotrf(matrix, lower=1)[0], lower=1, overwrite_c=1)
         ),

@@ -46,7 +46,7 @@ def _our_draws(chain: Chain) -> Iterator[State]:
 def _stock_draws(chain: Chain, warmup: int) -> Iterator[State]:
     labels, size = np.unique(chain.labels, return_inverse=True)[1], len(chain.target.mask)
     first = State(chain.state.position._replace(latent=chain.latent), labels)
-    for position, drawn, _ in stock.draws(
+    for position, drawn, *_ in stock.draws(
         chain.table, first, PRIORS, warmup=warmup, depth=STOCK_DEPTH
     ):
         latent = pad(np.asarray(position.latent), size)

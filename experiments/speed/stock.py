@@ -64,9 +64,12 @@ def draws(
         priors=priors,
         truncation=TRUNCATION,
     )
-    values = {"hyperparameters": start.position.standard, "latent": start.position.latent}
+    standard = np.asarray(start.position.standard)
+    values = prior.named(standard) | {"latent": start.position.latent}
     first_key, chain_key = jax.random.split(jax.random.PRNGKey(seed))
-    sites = jax.jit(partial(gibbs, prior))(first_key, {"labels": start.labels}, values)
+    sites = jax.jit(partial(gibbs, prior))(
+        first_key, {"labels": start.labels}, values | {"hyperparameters": standard}
+    )
     sites["labels"] = start.labels
     inner = NUTS(model, max_tree_depth=depth, init_strategy=init_to_value(values=values))
     kernel = HMCGibbs(inner, gibbs_fn=partial(gibbs, prior), gibbs_sites=list(sites))
@@ -76,7 +79,12 @@ def draws(
     while True:
         state = sweep(state)
         drawn = jax.tree.map(np.asarray, state.z)
-        yield State(Position(drawn["hyperparameters"], drawn["latent"]), drawn["labels"])
+        # NUTS holds each free hyperparameter as its logarithm.
+        logs = np.hstack(
+            [drawn.get(name, prior.log_median[at]) for name, at in prior.places().items()]
+        )
+        standard = (logs - prior.log_median) / np.maximum(prior.log_sd, 1e-300)
+        yield State(Position(standard, drawn["latent"]), drawn["labels"])
 
 
 def time_to_index(

@@ -16,11 +16,17 @@ import numpy as np
 from wmm.inference.mcmc import mass_matrix
 from wmm.inference.mcmc.linearise import linearise, whole_table
 from wmm.inference.mcmc.mass_matrix import Metric
-from wmm.inference.mcmc.sweep import PartitionInfo, move_partition, move_position, move_rows_in_turn
+from wmm.inference.mcmc.sweep import (
+    PartitionInfo,
+    move_partition,
+    move_position,
+    move_precisions,
+    move_rows_in_turn,
+)
 from wmm.inference.modes import inducing
 from wmm.inference.runtime.compilation import new_seed
 from wmm.models.joint import State, Target
-from wmm.models.warps.fitc import Basis
+from wmm.models.warps.fitc import FITC
 
 TARGET_ACCEPTANCE = 0.78
 SWEEP_WORK = 2e8  # steps × `Chain.work`, beyond which a sweep is cut to its essentials
@@ -48,7 +54,7 @@ class Chain:
     target: Target
     state: State
     rng: np.random.Generator
-    basis: Basis | None = None
+    basis: FITC | None = None
     metric: Metric | None = None
     step_size: float = 0.15
     evidence: float = -math.inf  # estimated log p(table, this mode)
@@ -80,8 +86,8 @@ class Chain:
         rows, columns = self.target.table.shape
         if self.basis is None:
             return rows * 8 * (columns + 8) ** 2
-        size = 0.7 * rows if self.target.basis is None else len(self.basis.centres)
-        return rows * size * (size + columns / 2 + 2 * self.basis.centres.shape[1] ** 2)
+        size = 0.7 * rows if self.target.basis is None else len(self.basis.inducing)
+        return rows * size * (size + columns / 2 + 2 * self.basis.inducing.shape[1] ** 2)
 
     @property
     def latent_dim(self) -> int | None:
@@ -113,8 +119,10 @@ def retuned(chain: Chain, states: Sequence[State], size: int | None = None) -> t
     target, basis, rng = chain.target, chain.basis, copy.deepcopy(chain.rng)
     if basis is not None:
         points = np.vstack([np.asarray(state.position.latent)[: chain.rows] for state in states])
-        basis = inducing.place(points, size or len(basis.centres), rng)[0]
-        target = target if target.basis is None else target._replace(basis=basis)
+        basis = inducing.place(points, size or len(basis.inducing), target.prior.correlation, rng)[
+            0
+        ]
+        target = target if target.basis is None else target.with_basis(basis)
     tuned, entropy = mass_matrix.build(target, states, basis)
     return replace(chain, target=target, basis=basis, metric=tuned, rng=rng), entropy
 
@@ -195,6 +203,8 @@ def _sweep(chain: Chain, pace: Pace) -> tuple[Chain, SweepInfo]:
             pace = UNWARPED
         state, of_partition = move_partition(new_seed(rng), target, state, pace.partition_rounds)
         target = with_room(target, np.asarray(state.labels)[: chain.rows])
+    if state.precisions is not None:
+        state = move_precisions(new_seed(rng), target, state)
     if pace.steadying and chain.metric.latent is not None:
         # This keeps the noise moving even where the smooth deformations have gone stale.
         alone = chain.metric.latent._replace(stretch=0 * chain.metric.latent.stretch)

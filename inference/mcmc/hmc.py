@@ -1,14 +1,15 @@
-"""Hamiltonian Monte Carlo on the latent points and hyperparameters, given the partition."""
+"""Hamiltonian Monte Carlo (Neal, 2011, "MCMC using Hamiltonian dynamics") on any log density."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax.flatten_util import ravel_pytree
 
-from wmm.inference.mcmc.mass_matrix import Metric
 from wmm.models.arrays import Array
-from wmm.models.joint import Position, State, Target, conditional_log_density
+
+Tree = TypeVar("Tree")
 
 DIVERGENCE = 1000.0  # nats of energy error, as in NumPyro and Stan
 
@@ -16,28 +17,31 @@ DIVERGENCE = 1000.0  # nats of energy error, as in NumPyro and Stan
 class HamiltonianInfo(NamedTuple):
     """What one transition did."""
 
-    log_joint: Array  # at the state returned
+    log_joint: Array  # at the position returned
     acceptance: Array
     diverged: Array
 
 
 def transition(
-    key: Array, target: Target, state: State, metric: Metric, step_size: Array, steps: Array
-) -> tuple[State, HamiltonianInfo]:
-    """One leapfrog trajectory and its Metropolis test, in the coordinates that `metric` whitens.
+    key: Array,
+    log_density: Callable[[Tree], Array],
+    position: Tree,
+    displacement: Callable[[Tree], Tree],
+    step_size: Array | float,
+    steps: Array | int,
+) -> tuple[Tree, HamiltonianInfo]:
+    """One leapfrog trajectory and its Metropolis test.
+
+    `displacement` multiplies by a square root of the inverse mass matrix, so the trajectory runs in
+    whitened coordinates.
 
     The gradient at the start is taken by the loop's first turn. NumPyro's integrator takes it
     outside the loop, which compiles the whole model twice.
     """
-    log_density = conditional_log_density(target, state)
-    if metric.latent is not None:
-        metric = metric._replace(latent=metric.latent.following(state.labels, target.slots))
-    flat, unflatten = ravel_pytree(state.position)
+    flat, unflatten = ravel_pytree(position)
 
-    def moved(white: Array) -> Position:
-        return jax.tree.map(
-            jnp.add, state.position, metric.displacement(unflatten(jnp.asarray(white)))
-        )
+    def moved(white: Array) -> Tree:
+        return jax.tree.map(jnp.add, position, displacement(unflatten(jnp.asarray(white))))
 
     def leap(turn: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
         white, momentum, first, _ = carry
@@ -55,4 +59,4 @@ def transition(
     acceptance = jnp.minimum(1, jnp.exp(-error))
     accepted = uniform < acceptance
     info = HamiltonianInfo(jnp.where(accepted, last, first), acceptance, error > DIVERGENCE)
-    return state._replace(position=moved(jnp.where(accepted, white, 0))), info
+    return moved(jnp.where(accepted, white, 0)), info

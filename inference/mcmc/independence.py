@@ -16,11 +16,12 @@ from jax.nn import logsumexp
 
 from wmm.inference.mcmc.gibbs import Mixture, choose
 from wmm.models.arrays import Array
-from wmm.models.joint import Target, warp_covariance, warp_posterior
+from wmm.models.likelihoods.gaussian import noise_log_density
 from wmm.models.linalg import inverse_root, log_diagonal
-from wmm.models.priors import Hypers
-from wmm.models.warps import fitc
-from wmm.models.warps.posterior import Warp, noise_log_density
+from wmm.models.model import Warp
+from wmm.models.warps.fitc import FITC
+from wmm.models.warps.posterior import WarpPosterior
+from wmm.models.warps.regression import Regression
 
 TILES = 64
 FROM_PRIOR = 0.05  # the share of proposals that ignore the row, which keeps the ratio bounded
@@ -28,7 +29,12 @@ LEFT_OUT = 24  # how many rows jump in turn
 
 
 def propose(
-    key: Array, warp: Warp, mixture: Mixture, outputs: Array, seen: Array | None, current: Array
+    key: Array,
+    warp: WarpPosterior,
+    mixture: Mixture,
+    outputs: Array,
+    seen: Array | None,
+    current: Array,
 ) -> tuple[Array, Array]:
     """Propose a point for each row from an approximation to p(x | y) that ignores `current`.
 
@@ -93,21 +99,17 @@ def propose(
 
 
 def all_at_once(
-    key: Array, target: Target, hypers: Hypers, mixture: Mixture, latent: Array
+    key: Array, basis: FITC, given: Regression, mixture: Mixture, seen: Array | None
 ) -> tuple[Array, Array, Array]:
     """Under a finite basis: draw the weights W, given which the rows are independent.
 
-    Missing cells are integrated out, and then redrawn. The table is returned last.
+    Cells where `seen` is zero are integrated out, and then redrawn. The outputs are returned last.
     """
-    assert target.basis is not None
-    weights_key, proposal_key, accept_key, gaps_key = jax.random.split(key, 4)
-    seen = None if target.gaps is None else jnp.asarray(target.gaps.seen)
-    outputs, mask = target.table / hypers.column_scale, jnp.asarray(target.mask)
-    kernel, noise = hypers.kernel, hypers.noise
-    fitted = fitc.weight_posterior(kernel, noise, latent, outputs, mask, target.basis)
-    weights = fitted.mean + fitted.root @ jax.random.normal(weights_key, fitted.mean.shape)
-    warp = fitc.given_weights(kernel, noise, target.basis, weights)
+    weights_key, proposal_key, accept_key, missing_key = jax.random.split(key, 4)
+    kernel, noise, latent, outputs, mask, _ = given
+    warp = basis.given_weights(kernel, noise, basis.weight_posterior(given).draw(weights_key))
     proposed, log_ratio = propose(proposal_key, warp, mixture, outputs, seen, latent)
+    warp = warp._replace(noise=given.variances)
 
     def log_likelihood(points: Array) -> Array:
         mean, variance = warp.moments(points)
@@ -117,36 +119,34 @@ def all_at_once(
     new, old = jax.lax.map(log_likelihood, jnp.stack([proposed, latent]))
     accepted = jnp.log(jax.random.uniform(accept_key, mask.shape)) < log_ratio + new - old
     accepted &= mask > 0
-    landed, table = jnp.where(accepted[:, None], proposed, latent), target.table
+    landed = jnp.where(accepted[:, None], proposed, latent)
     if seen is not None:
         mean, variance = warp.moments(landed)
-        drawn = mean + jnp.sqrt(variance)[:, None] * jax.random.normal(gaps_key, mean.shape)
-        table = jnp.where(seen > 0, table, drawn * hypers.column_scale)
-    return landed, accepted.sum() / mask.sum(), table
+        drawn = mean + jnp.sqrt(variance)[:, None] * jax.random.normal(missing_key, mean.shape)
+        outputs = jnp.where(seen > 0, outputs, drawn)
+    return landed, accepted.sum() / mask.sum(), outputs
 
 
-def in_turn(
-    key: Array, target: Target, hypers: Hypers, mixture: Mixture, latent: Array
-) -> tuple[Array, Array]:
+def in_turn(key: Array, warp: Warp, given: Regression, mixture: Mixture) -> tuple[Array, Array]:
     """Leave a few rows out, and let each jump given all the others, with the warp integrated out.
 
     A row that alone bends the warp to itself can leave only in this way.
     """
     choice_key, proposal_key = jax.random.split(key)
+    latent, outputs, mask = given.points, given.outputs, jnp.asarray(given.mask)
     size = min(LEFT_OUT, len(latent) // 2)
     uniform = jax.random.uniform(choice_key, (len(latent) + size,))
-    mask = jnp.asarray(target.mask)
     chosen = jax.lax.top_k(uniform[size:] * mask, size)[1]
-    real, outputs = mask[chosen], target.table / hypers.column_scale
-    warp = warp_posterior(target._replace(mask=mask.at[chosen].set(0)), hypers, latent)
+    real, others = mask[chosen], warp.condition(given._replace(mask=mask.at[chosen].set(0)))
     if mixture.affinity is not None:
         mixture = mixture._replace(affinity=mixture.affinity[chosen])
     rows = outputs[chosen], None, latent[chosen]
-    proposed, log_ratio = propose(proposal_key, warp, mixture, *rows)
+    proposed, log_ratio = propose(proposal_key, others, mixture, *rows)
 
     options = jnp.vstack([latent[chosen], proposed])
-    residuals = jnp.tile(outputs[chosen], (2, 1)) - warp.moments(options)[0]
-    covariance = warp_covariance(target, warp, options)
+    residuals = jnp.tile(outputs[chosen], (2, 1)) - others.moments(options)[0]
+    covariance = warp.covariance(given.kernel, jnp.tile(given.variances[chosen], 2), options)
+    covariance -= others.explained_covariance(options)
 
     def log_likelihood(jumped: Array) -> Array:
         at = jnp.arange(size) + size * jumped

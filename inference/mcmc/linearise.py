@@ -16,13 +16,13 @@ from wmm.models.joint import (
     completed,
     conditional_log_density,
     mixture_points,
+    regression,
 )
 from wmm.models.latent import normal_wishart, partition
 from wmm.models.latent.normal_wishart import Ellipsoids, NormalWishart
 from wmm.models.linalg import inverse_root, log_determinant
 from wmm.models.priors import HyperPrior, Hypers, constrain
-from wmm.models.warps import fitc
-from wmm.models.warps.fitc import Basis
+from wmm.models.warps.fitc import FITC
 
 
 class Rows(NamedTuple):
@@ -61,7 +61,7 @@ def log_joint(target: Target, state: State) -> tuple[Array, Position]:
 
 
 @compiled
-def linearise(target: Target, state: State, basis: Basis | None) -> Linearisation:
+def linearise(target: Target, state: State, basis: FITC | None) -> Linearisation:
     """Linearise at `state`, with `basis` standing for the warp."""
     target = completed(target, state)
     hypers, mask = constrain(target.prior, state.position.standard), jnp.asarray(target.mask)
@@ -79,21 +79,21 @@ def linearise(target: Target, state: State, basis: Basis | None) -> Linearisatio
         # The blur is a penalty that a warped model does not pay, so it is given back here.
         return Linearisation(entropy + 0.5 * seen.size @ (roots**2).sum(2) @ blur, None)
 
-    kernel, noise, outputs = hypers.kernel, hypers.noise, target.table / hypers.column_scale
-    fitted = fitc.weight_posterior(kernel, noise, points, outputs, mask, basis)
-    unit, missed = fitc.unit_features(basis, points)
-    sharpness = (mask / jnp.sqrt(noise + kernel.rbf * missed))[:, None]
-    features = unit * fitc.amplitudes(kernel, basis) * sharpness
-    slopes = fitc.given_weights(kernel, noise, basis, fitted.mean).jacobian(points)
+    given = regression(target, hypers, state)
+    entropy += target.model.likelihood.entropy(state.precisions, mask, target.table.shape[1])
+    fitted = basis.weight_posterior(given)
+    features, variances = basis.low_rank(given.kernel, given.variances, points)
+    sharpness = (mask / jnp.sqrt(variances))[:, None]
+    slopes = basis.given_weights(given.kernel, given.noise, fitted.mean).jacobian(points)
     slopes *= sharpness[:, None]
     pulls, unit_entropy = (roots @ roots.mT)[state.labels], 0.5 * jnp.log(2 * jnp.pi * jnp.e)
     precisions = marginal = slopes @ slopes.mT + pulls
     if target.gaps is not None:
         marginal = (slopes * target.gaps.seen[:, None]) @ slopes.mT + pulls
-        widths = jnp.sqrt(noise + kernel.rbf * missed)[:, None] * hypers.column_scale
+        widths = jnp.sqrt(variances)[:, None] * hypers.column_scale
         entropy += ((1 - target.gaps.seen) * (unit_entropy + jnp.log(widths))).sum()
     entropy += mask @ (points.shape[1] * unit_entropy - 0.5 * log_determinant(marginal))
     sheets = shapes.sheets(seen.size >= 3)[state.labels]
     return Linearisation(
-        entropy, Rows(features @ fitted.root, slopes, precisions, clusters, sheets)
+        entropy, Rows((features * sharpness) @ fitted.root, slopes, precisions, clusters, sheets)
     )

@@ -21,7 +21,7 @@ from wmm.inference.runtime.compilation import pad
 from wmm.models.arrays import Array
 from wmm.models.joint import Position, State, Target
 from wmm.models.latent.normal_wishart import NormalWishart
-from wmm.models.warps.fitc import Basis
+from wmm.models.warps.fitc import FITC
 
 WEAKEST = 1e-6  # the least share of a warp's feature that the data must pin down
 MOST_DEFORMATIONS = 256
@@ -59,6 +59,10 @@ class Metric(NamedTuple):
     columns: np.ndarray  # (columns,)
     latent: LatentMetric | None
 
+    def following(self, labels: Array, slots: np.ndarray) -> "Metric":
+        """See `LatentMetric.following`."""
+        return self._replace(latent=self.latent and self.latent.following(labels, slots))
+
     def displacement(self, white: Position) -> Position:
         """The change of position that a step in whitened coordinates stands for."""
         shared, columns = jnp.split(white.standard, [len(self.shared)])
@@ -71,7 +75,7 @@ class Metric(NamedTuple):
         return Position(standard, (blocks * steps[:, None, :]).sum(2))
 
 
-def build(target: Target, states: Sequence[State], basis: Basis | None) -> tuple[Metric, float]:
+def build(target: Target, states: Sequence[State], basis: FITC | None) -> tuple[Metric, float]:
     """The mean metric over `states`, and the part of its entropy that `linearise` leaves out.
 
     One state's metric is too bold wherever its warp happens to be flat; a mean over several is
@@ -116,7 +120,7 @@ class _Reference(NamedTuple):
     affine: np.ndarray
 
 
-def _reference(target: Target, state: State, basis: Basis) -> _Reference:
+def _reference(target: Target, state: State, basis: FITC) -> _Reference:
     count, rows = int(target.mask.sum()), linearise(target, state, basis).rows
     assert rows is not None
     points, labels = np.asarray(state.position.latent)[:count], np.asarray(state.labels)[:count]

@@ -13,7 +13,7 @@ from wmm.inference.predictive.integrals import predict
 from wmm.inference.predictive.predictors import freeze, predictor
 from wmm.inference.runtime.compilation import pad
 from wmm.inference.summaries.partitions import by_size
-from wmm.models.joint import Position, State, missing_of
+from wmm.models.joint import Position, initial_state
 from wmm.models.priors import SCALARS
 
 NOISE = SCALARS.index("noise")
@@ -35,11 +35,12 @@ def carry(chain: Chain, problem: Problem, rng: np.random.Generator) -> Chain:
             expected = warp_at(draw, drawn)[0]
             table[chain.rows : len(labels)] = np.where(np.isnan(others), expected, others)
     size = len(target.mask)
-    target = with_room(target._replace(basis=chain.target.basis, slots=chain.target.slots), labels)
+    model = target.model._replace(warp=chain.target.model.warp)
+    target = with_room(target._replace(model=model, slots=chain.target.slots), labels)
     # The noise starts from where the search's raised floor left it.
     standard = _with_noise(replace(chain, target=target), noise_of(chain))
     position = Position(standard, None if points is None else pad(points, size))
-    state = State(position, pad(labels, size), missing_of(target, table))
+    state = initial_state(target, position, pad(labels, size), table)
     return replace(chain, target=target, state=state, rng=rng)
 
 
@@ -51,9 +52,8 @@ def noise_of(chain: Chain) -> float:
 def basis_size(chain: Chain, rng: np.random.Generator) -> int:
     """How many inducing points the chain's present layout needs."""
     hypers = hyperparameters(chain.target.prior, chain.state.position.standard)
-    return inducing.needed_size(
-        np.asarray(chain.latent), float(hypers.kernel.rbf / hypers.noise), rng
-    )
+    kernel, points = hypers.kernel, np.asarray(chain.latent)
+    return inducing.needed_size(points, float(kernel.rbf / hypers.noise), kernel.correlation, rng)
 
 
 def hold_unidentified(chain: Chain) -> Chain:
@@ -70,7 +70,8 @@ def hold_unidentified(chain: Chain) -> Chain:
     prior = prior._replace(
         log_median=np.where(held, values, prior.log_median), log_sd=np.where(held, 0, prior.log_sd)
     )
-    return replace(chain, target=chain.target._replace(prior=prior))
+    model = chain.target.model._replace(prior=prior)
+    return replace(chain, target=chain.target._replace(model=model))
 
 
 def scatter(chain: Chain, rng: np.random.Generator) -> Chain:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -15,8 +15,14 @@ from wmm.inference.mcmc.linearise import linearise, log_joint
 from wmm.inference.modes import embeddings, inducing
 from wmm.inference.runtime.compilation import pad, padded_size
 from wmm.inference.valleys import MOST_ROWS, Landscape
-from wmm.models.joint import Gaps, Position, State, Target, missing_of
+from wmm.models.joint import MissingCells, Position, Target, initial_state
+from wmm.models.kernels import Correlation
+from wmm.models.kernels.rbf import RBF
+from wmm.models.latent.dirichlet_process import DirichletProcess
+from wmm.models.likelihoods.gaussian import GaussianNoise
+from wmm.models.model import Likelihood, Model
 from wmm.models.priors import SCALARS, HyperPrior, Priors, hyper_prior
+from wmm.models.warps.exact import ExactGP
 
 SLOTS = 32
 SEARCH_BASIS = 64
@@ -35,6 +41,8 @@ class Problem:
     max_clusters: int | None = None
     classes: np.ndarray | None = None  # (rows,): each row's known class from zero, or −1
     guess: np.ndarray | None = None  # the table with its gaps filled by a model
+    correlation: Correlation = field(default_factory=RBF)
+    likelihood: Likelihood = field(default_factory=GaussianNoise)
 
     @cached_property
     def filled(self) -> np.ndarray:
@@ -53,24 +61,27 @@ class Problem:
         first = self.head(MOST_ROWS)
         return Landscape.of(first.filled, first.classes)
 
+    def model(self, latent_dim: int | None) -> Model:
+        """The model at a latent dimension, with the exact GP, or without a warp for None."""
+        prior = hyper_prior(self.priors, latent_dim or self.table.shape[1], self.rounding)
+        return Model(
+            DirichletProcess(float(self.max_clusters or math.inf)),
+            None if latent_dim is None else ExactGP(),
+            self.likelihood,
+            prior._replace(correlation=self.correlation),
+        )
+
     def target(self, latent_dim: int | None) -> Target:
         """The padded target at a latent dimension, or without a warp for None."""
         rows, columns = self.table.shape
         size, holes, known = padded_size(rows), None, None
         if len(places := np.flatnonzero(np.isnan(self.table))):
             padding = np.full(padded_size(len(places)) - len(places), size * columns)
-            holes = Gaps(1.0 - pad(np.isnan(self.table), size), np.append(places, padding))
+            holes = MissingCells(1.0 - pad(np.isnan(self.table), size), np.append(places, padding))
         if self.classes is not None:
             known = pad(1.0 * (self.classes[:, None] == np.arange(self.classes.max() + 1)), size)
-        return Target(
-            pad(self.filled, size),
-            pad(np.ones(rows), size),
-            hyper_prior(self.priors, latent_dim or columns, self.rounding),
-            np.array(float(self.max_clusters or math.inf)),
-            np.arange(SLOTS),
-            gaps=holes,
-            known=known,
-        )
+        table, mask = pad(self.filled, size), pad(np.ones(rows), size)
+        return Target(self.model(latent_dim), table, mask, np.arange(SLOTS), holes, known)
 
 
 class Recipe(NamedTuple):
@@ -92,7 +103,7 @@ def start(problem: Problem, recipe: Recipe, rng: np.random.Generator) -> Chain:
         return warm_up(chain, [6, 8, 10], HELD_LABELS)
     if recipe.latent_dim is None:
         standard = _standard(target.prior, spread=_spread(problem.filled, recipe.labels))
-        state = State(Position(standard, None), labels, missing_of(target, target.table))
+        state = initial_state(target, Position(standard, None), labels, target.table)
         chain = Chain(target, state, rng, step_size=0.4)
         return warm_up(chain, [8], HELD_LABELS)
     return warm_up(_best_layout(problem, recipe, target, rng), [4, 6], HELD_LABELS)
@@ -130,16 +141,16 @@ def _best_layout(
     # A bundle is guessed only where noise is what sets neighbours apart.
     columns = _column_noises(problem, target.prior) if recipe.layout == "bundle" else 0.0
     for points in _layouts(problem.filled, recipe, rng):
-        basis = inducing.place(points, SEARCH_BASIS, rng)[0]
+        basis = inducing.place(points, SEARCH_BASIS, problem.correlation, rng)[0]
         # A table no larger than the basis gains nothing from it, but for a way to draw its gaps.
         is_exact = len(points) <= SEARCH_BASIS and target.gaps is None
-        target = target._replace(basis=None if is_exact else basis)
+        target = target.with_basis(None if is_exact else basis)
         spread, linear = _spread(points, recipe.labels), 0.5 * size / points.var(0).sum()
         for noise in noises or [NOISES[0] * size]:
             standard = _standard(target.prior, rbf=size, linear=linear, noise=noise, spread=spread)
             standard[-len(problem.rounding) :] = columns
             position, labels = Position(standard, pad(points, padded)), pad(recipe.labels, padded)
-            state = State(position, labels, missing_of(target, target.table))
+            state = initial_state(target, position, labels, target.table)
             score = log_joint(target, state)[0] + linearise(target, state, basis).entropy
             evidence = float(np.nan_to_num(score, nan=-math.inf))
             options.append(Chain(target, state, rng, basis, evidence=evidence))

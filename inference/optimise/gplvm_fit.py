@@ -11,7 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import logit
 
-from wmm.inference.modes import embeddings, inducing
+from wmm.inference.modes import embeddings
+from wmm.inference.modes.inducing import place
 from wmm.inference.optimise import back_constraints
 from wmm.inference.optimise.back_constraints import Inputs, Mapping, Weights
 from wmm.inference.optimise.lbfgs import ROUND, Climb, ascend
@@ -21,6 +22,7 @@ from wmm.models import gplvm
 from wmm.models.arrays import Array
 from wmm.models.gplvm import Setting, Unknowns, Values
 from wmm.models.kernels import Kernel
+from wmm.models.kernels.matern import Matern
 from wmm.models.mappings import Neighbours, Network, tearing
 from wmm.models.warps.elbo import Cells
 
@@ -32,11 +34,11 @@ STARTS: dict[str, Callable[[np.ndarray, int], np.ndarray]] = {
 _OFF, _ON = np.array(1e-30), np.array(1.0)  # the root of an exact zero has no gradient
 KERNELS = {
     "rbf": Kernel(_ON, _OFF, _OFF),
-    "matern32": Kernel(_ON, _OFF, _OFF, np.array(1.5)),
-    "matern52": Kernel(_ON, _OFF, _OFF, np.array(2.5)),
+    "matern32": Kernel(_ON, _OFF, _OFF, Matern(np.array(1.5))),
+    "matern52": Kernel(_ON, _OFF, _OFF, Matern(np.array(2.5))),
     "linear": Kernel(_OFF, _ON, _OFF),
 }
-LEAST_ROWS = 64  # to which small tables are padded, so that they share their compilations
+MIN_ROWS = 64  # to which small tables are padded, so that they share their compilations
 REACH, NOISE, BLUR = 2.0, 0.1, 0.003  # at the start: |stretch|, σ² and the variances of q(u)
 HEAT = 300  # iterations for each start; Isomap's often trails for the first two hundred
 REHEATS, COOLING = 3, 200  # of a Bayesian fit, and the iterations after each
@@ -89,8 +91,8 @@ class _Tether(NamedTuple):
 
 
 def cells_of(table: np.ndarray) -> Cells:
-    """The padded cells of a table in which NaN is a gap."""
-    size, seen = padded_size(len(table), LEAST_ROWS), 1.0 - np.isnan(table)
+    """The padded cells of a table in which NaN is missing."""
+    size, seen = padded_size(len(table), MIN_ROWS), 1.0 - np.isnan(table)
     return Cells(pad(np.nan_to_num(table), size), pad(seen[:, :1] if seen.all() else seen, size).T)
 
 
@@ -156,10 +158,10 @@ def optimise(
 def readjust(values: Values, cells: Cells, floor: float, kernel: str) -> Values:
     """Free points after one more round on other `cells`, which lets them forget the old ones."""
     setting = Setting(cells, KERNELS[kernel], np.array(floor))
-    signal = max(float(values.kernel.rbf), float(values.kernel.linear)) / gplvm.MOST_SIGNAL
+    signal = max(float(values.kernel.rbf), float(values.kernel.linear)) / gplvm.MAX_SIGNAL
     hypers = logit(min(signal, 0.999)), np.log(max(float(values.noise) - floor, 1e-3 * floor))
     unit = np.zeros(values.points.shape[1])
-    start = Unknowns(values.points, unit, np.array(hypers[0]), np.array(hypers[1]), values.centres)
+    start = Unknowns(values.points, unit, np.array(hypers[0]), np.array(hypers[1]), values.inducing)
     climb = ascend(partial(free_objective, setting=setting), Climb(start), ROUND, 0)
     return _constrain(setting, climb.point)
 
@@ -173,14 +175,17 @@ def _start(
     points = points - points.mean(0) + 1e-3 * points.std() * rng.standard_normal(points.shape)
     spreads = points.std(0)
     stretch = REACH * spreads / np.linalg.norm(spreads)
-    points, centres = pad(points / spreads, size), None
+    points, inducing = pad(points / spreads, size), None
     if options.basis_size:
         # At half the length scale, greedy placement covers the points more than their margins.
-        shown = 2 * stretch * points[: len(filled)]
-        centres = inducing.place(shown, options.basis_size, rng)[0].centres / (2 * stretch)
+        shown, correlation = (
+            2 * stretch * points[: len(filled)],
+            KERNELS[options.kernel].correlation,
+        )
+        inducing = place(shown, options.basis_size, correlation, rng)[0].inducing / (2 * stretch)
     blurs = np.full(points.shape, math.log(BLUR)) if options.is_bayesian else None
-    signal, noise = np.array(logit(1 / gplvm.MOST_SIGNAL)), np.array(math.log(NOISE))
-    return Unknowns(points, np.log(stretch), signal, noise, centres, blurs)
+    signal, noise = np.array(logit(1 / gplvm.MAX_SIGNAL)), np.array(math.log(NOISE))
+    return Unknowns(points, np.log(stretch), signal, noise, inducing, blurs)
 
 
 def _reheated(unknowns: Unknowns, rng: np.random.Generator) -> Unknowns:
@@ -217,8 +222,8 @@ def _on_ordered_axes(
     if mapping is not None:
         network = mapping.network.then(stretch[:, None] * turn, centre / stretch)
         mapping = mapping._replace(network=network)
-    points, centres = jax.tree.map(lambda at: (at - centre) @ turn, (points, values.centres))
-    values = Values(kernel, values.noise, points, centres, variances)
+    points, inducing = jax.tree.map(lambda at: (at - centre) @ turn, (points, values.inducing))
+    values = Values(kernel, values.noise, points, inducing, variances)
     return Optimum(values, np.maximum(relevances, 1e-12), mapping, account)
 
 

@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist, squareform
 from wmm.inference.modes import embeddings
 from wmm.inference.optimise import back_constraints
 from wmm.inference.optimise.back_constraints import Inputs, Mapping, Weights
-from wmm.inference.optimise.gplvm_fit import LEAST_ROWS
+from wmm.inference.optimise.gplvm_fit import MIN_ROWS
 from wmm.inference.optimise.lbfgs import Climb, ascend
 from wmm.inference.runtime.compilation import compiled, pad, padded_size
 from wmm.inference.runtime.workers import Workers
@@ -42,7 +42,7 @@ def train(
 ) -> StressFit:
     """Minimise Σ w (d − δ)² / Σ w d² on a centred table, with w = 1/d for Sammon, or else 1."""
     spread = math.sqrt(np.nanmean(table**2)) or 1.0
-    filler, size = back_constraints.filler_for(table / spread), padded_size(len(table), LEAST_ROWS)
+    filler, size = back_constraints.filler_for(table / spread), padded_size(len(table), MIN_ROWS)
     filled = filler.fill(table / spread)
     lengths = pdist(filled)
     # Sammon's weight is infinite for twins, which the network puts together anyway.

@@ -35,9 +35,8 @@ from wmm.models.arrays import Array
 from wmm.models.joint import Target
 from wmm.models.latent import normal_wishart
 from wmm.models.latent.normal_wishart import Statistics
-from wmm.models.warps import fitc
-from wmm.models.warps.fitc import Basis
-from wmm.models.warps.posterior import Warp
+from wmm.models.warps.fitc import FITC, regress
+from wmm.models.warps.posterior import WarpPosterior
 
 FEWEST_STEPS, MOST_STEPS, ROWS_A_STEP = 10, 60, 32  # a small table has little left to teach
 SHARD = 1024  # rows in one task
@@ -47,7 +46,7 @@ SHARDS = 2  # tasks in one minibatch
 class Fixed(NamedTuple):
     """What the steps leave alone."""
 
-    basis: Basis | None  # None without a warp
+    basis: FITC | None  # None without a warp
     noise_floor: Array  # (columns,)
     locator: Locator | None = None  # gives the latent points, if they are not to be drawn
 
@@ -158,7 +157,7 @@ def _measure(
     if draw.warped is None or fixed.basis is None:
         return Moments(clusters)
     warp, gaps = draw.warped.warp, jnp.isnan(rows)
-    unit, missed = fitc.unit_features(fixed.basis, points)
+    unit, missed = fixed.basis.unit_features(warp.kernel, points)
     variance, mean = warp.noise + warp.kernel.rbf * missed, warp.moments(points)[0]
     # The statistics are linear in y, so a gap's expected value stands for it exactly.
     outputs = jnp.where(gaps, mean, rows / draw.warped.column_scale)
@@ -181,15 +180,13 @@ def _mixture_given(
 
 @compiled
 def _warps_given(
-    seed: np.ndarray, warp: Warp, basis: Basis, floor: Array, moments: Moments, rows: float
-) -> tuple[Warp, Warp]:
+    seed: np.ndarray, warp: WarpPosterior, basis: FITC, floor: Array, moments: Moments, rows: float
+) -> tuple[WarpPosterior, WarpPosterior]:
     """The warp averaged over q(W), which predicts, and at one draw of W, for the next step.
 
     Under the average, the rows' points would be too vague and their residuals too small.
     """
     assert moments.gram is not None and moments.cross is not None and moments.noise is not None
-    amplitude = fitc.amplitudes(warp.kernel, basis)
-    fitted = fitc.regress(amplitude, rows * moments.gram, rows * moments.cross)
-    weights = fitted.mean + fitted.root @ jax.random.normal(as_key(seed), fitted.mean.shape)
-    rest = warp.kernel, jnp.maximum(moments.noise, floor), basis
-    return fitc.averaged(*rest, fitted), fitc.given_weights(*rest, weights)
+    fitted = regress(basis.amplitudes(warp.kernel), rows * moments.gram, rows * moments.cross)
+    rest = warp.kernel, jnp.maximum(moments.noise, floor)
+    return basis.averaged(*rest, fitted), basis.given_weights(*rest, fitted.draw(as_key(seed)))

@@ -18,7 +18,7 @@ def compact(ensemble: Ensemble) -> Ensemble:
     if (warped := ensemble.predictors.warped) is None:
         return ensemble
     warp, anchors = warped.warp, warped.anchors
-    noise, size = np.asarray(warp.noise)[:, None, None], warp.centres.shape[1]
+    noise, size = np.asarray(warp.noise)[:, None, None], warp.inducing.shape[1]
     signal = np.asarray(warp.kernel.rbf + warp.kernel.linear + warp.kernel.bias)[:, None, None]
     factor = np.asarray(np.linalg.qr(np.asarray(warp.explained).mT, mode="r")).mT
     # The linear features have no bound, and the reference draw's metric is a small difference of

@@ -13,13 +13,13 @@ from wmm.inference.predictive.integrals import BATCH, BLOCK, predict
 from wmm.inference.predictive.predictors import Predictor, StudentMixture, freeze
 from wmm.inference.runtime.compilation import compiled, pad
 from wmm.models.arrays import Array
-from wmm.models.warps.posterior import Warp
+from wmm.models.warps.posterior import WarpPosterior
 
 PICKS = 16  # completions of a row from one set of importance samples
 
 Result = TypeVar("Result")
 
-_moments, _jacobian = compiled(Warp.moments), compiled(Warp.jacobian)
+_moments, _jacobian = compiled(WarpPosterior.moments), compiled(WarpPosterior.jacobian)
 _given = compiled(StudentMixture.given)
 
 
@@ -38,13 +38,13 @@ def warp_at(draw: Predictor, points: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return np.asarray(mean) * scale, np.outer(variance, scale**2)
 
 
-def moments_at(warp: Warp, points: np.ndarray) -> tuple[Array, Array]:
-    """`Warp.moments`, for code outside a compiled function."""
+def moments_at(warp: WarpPosterior, points: np.ndarray) -> tuple[Array, Array]:
+    """`WarpPosterior.moments`, for code outside a compiled function."""
     return in_batches(partial(_moments, warp), points)
 
 
-def slopes_at(warp: Warp, points: np.ndarray) -> np.ndarray:
-    """`Warp.jacobian`, for code outside a compiled function."""
+def slopes_at(warp: WarpPosterior, points: np.ndarray) -> np.ndarray:
+    """`WarpPosterior.jacobian`, for code outside a compiled function."""
     return np.asarray(in_batches(partial(_jacobian, warp), points))
 
 

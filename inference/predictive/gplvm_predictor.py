@@ -96,13 +96,13 @@ def infer(
     prior = _prior(relevances)
     draw = _predictor(prior, values, head, spread, np.ones(len(head), bool), rng)
     if len(table) > len(head):
-        assert values.centres is not None and draw.warped is not None
-        basis = _basis_at(values.centres, values.kernel.smoothness)
+        assert values.inducing is not None and draw.warped is not None
+        basis = _basis_at(values.kernel, values.inducing)
         fixed = variational.Fixed(basis, np.full(table.shape[1], floor), mapping)
         draw, finished = variational.take_steps(draw, fixed, lambda _: prior, table, workers, rng)
         account = account._replace(converged=account.converged and finished)
     ensemble = Ensemble(jax.tree.map(lambda part: part[None], draw), np.ones((1, 1, 1)), 0)
-    inducing = None if options.kernel == "linear" else values.centres
+    inducing = None if options.kernel == "linear" else values.inducing
     fit = LatentFit(ensemble, mapping, relevances, jax.tree.map(np.asarray, inducing), account)
     if len(table) > MOST_HELD_OUT_ROWS:
         return fit, np.zeros(0)

@@ -46,7 +46,7 @@ def _score(
     job: tuple[np.ndarray, tuple[Target, State], np.random.Generator],
 ) -> np.ndarray:
     held, (target, state), rng = job
-    (standard, latent), labels, _ = state
+    (standard, latent), labels = state.position, state.labels
     target = target._replace(table=whole_table(target, state), gaps=None, known=None)
 
     def others(array: object) -> np.ndarray:

@@ -19,8 +19,8 @@ from wmm.inference.predictive.predictors import PROPOSAL_DOF, Predictor, Student
 from wmm.inference.runtime.compilation import compiled, pad
 from wmm.models.arrays import Array
 from wmm.models.latent.normal_wishart import student
+from wmm.models.likelihoods.gaussian import noise_log_density
 from wmm.models.linalg import inverse_root, invert_triangle, log_diagonal
-from wmm.models.warps.posterior import noise_log_density
 
 NEWTON_STEPS = 3
 BLOCK = 16  # rows worked on together, few enough to stay in the processor's cache

@@ -11,11 +11,11 @@ from wmm.inference.mcmc.gibbs import Mixture, draw_mixture
 from wmm.inference.runtime.compilation import as_key, compiled, pad, padded_size
 from wmm.inference.summaries.partitions import by_size, evenly
 from wmm.models.arrays import Array
-from wmm.models.joint import State, Target, cluster_statistics, completed, warp_posterior
+from wmm.models.joint import State, Target, cluster_statistics, completed, regression
 from wmm.models.latent import missing, normal_wishart, partition
 from wmm.models.latent.normal_wishart import Ellipsoids, student
 from wmm.models.priors import constrain
-from wmm.models.warps.posterior import Warp
+from wmm.models.warps.posterior import WarpPosterior
 
 Effort = Literal["quick", "averaged", "alone"]
 
@@ -62,7 +62,7 @@ class Anchors(NamedTuple):
 class Warped(NamedTuple):
     """What a `Predictor` needs beyond the mixture when there is a warp."""
 
-    warp: Warp
+    warp: WarpPosterior
     column_scale: Array
     anchors: Anchors
     frozen: Frozen
@@ -108,13 +108,14 @@ def student_mixture(
 @compiled
 def _summarise(
     target: Target, state: State, seed: np.ndarray
-) -> tuple[StudentMixture, Mixture, tuple[Warp, Array, Array] | None]:
+) -> tuple[StudentMixture, Mixture, tuple[WarpPosterior, Array, Array] | None]:
     target = completed(target, state)
     (standard, latent), seen = state.position, cluster_statistics(target, state)
     hypers = constrain(target.prior, standard)
     warped = None
     if latent is not None:
-        warped = warp_posterior(target, hypers, latent), hypers.column_scale, target.table
+        warp = target.warp.condition(regression(target, hypers, state))
+        warped = warp, hypers.column_scale, target.table
     drawn = draw_mixture(as_key(seed), target, hypers, seen)
     return student_mixture(target, standard, seen), drawn, warped
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wmm.models.arrays import Array
-from wmm.models.warps.posterior import raw_features
+from wmm.models.kernels import raw_features
+from wmm.models.kernels.rbf import RBF
 
 
 class Basis(NamedTuple):
@@ -17,7 +18,7 @@ class Basis(NamedTuple):
 
     def features(self, points: Array) -> Array:
         """φ at (n, 2) points: (n, basis)."""
-        return raw_features(points / self.width, self.centres / self.width) * self.amplitudes
+        return raw_features(RBF(), points / self.width, self.centres / self.width) * self.amplitudes
 
 
 class Sheet(NamedTuple):

@@ -1,63 +1,77 @@
-"""The exact Gaussian process warp: y_:d ~ N(0, K(X) + σ² I), at O(rows³).
+"""The exact Gaussian process warp, at O(rows³)."""
 
-`mask` is one for real rows and zero for padding, whose outputs must be zero.
-"""
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from wmm.models.arrays import Array
-from wmm.models.kernels import Kernel, bumps, bumps_pullback, steepness
+from wmm.models.kernels import Kernel
 from wmm.models.linalg import inverse_root, log_diagonal, times_transpose
-from wmm.models.warps.posterior import Warp
+from wmm.models.warps.posterior import WarpPosterior
+from wmm.models.warps.regression import Regression, scale_gradient
+
+if TYPE_CHECKING:
+    from numpyro.distributions import Distribution
 
 
-def covariance(kernel: Kernel, noise: Array, points: Array, mask: Array) -> Array:
-    """K + σ² I, with the identity in the place of masked rows."""
-    signal = kernel.gram(points, points) * mask[:, None] * mask
-    return signal + jnp.eye(len(mask)) * jnp.where(mask > 0, noise, 1.0)
+class ExactGP(NamedTuple):
+    """y_:d ~ N(0, C), with C = K(X) + diag(σ²/λ). It meets `model.Warp`."""
+
+    def covariance(self, kernel: Kernel, variances: Array, points: Array) -> Array:
+        return kernel.gram(points, points) + jnp.diag(variances)
+
+    def distribution(self, kernel: Kernel, variances: Array, points: Array) -> "Distribution":
+        from numpyro.distributions import MultivariateNormal
+
+        return MultivariateNormal(covariance_matrix=self.covariance(kernel, variances, points))
+
+    def log_likelihood(self, given: Regression) -> Array:
+        return _log_likelihood(self, given)
+
+    def condition(self, given: Regression) -> WarpPosterior:
+        kernel, points, root = given.kernel, given.points, _root(self, given) * given.mask[:, None]
+        explained = jnp.vstack(
+            [kernel.rbf * root, kernel.linear * points.T @ root, kernel.bias * root.sum(0)]
+        )
+        weights = explained @ (root.T @ given.outputs)
+        return WarpPosterior(kernel, given.noise, points, weights, explained)
+
+    def draw_noise(self, key: Array, given: Regression) -> Array:
+        """With S = diag(σ²/λ), ε | y ~ N(S C⁻¹ y, S − S C⁻¹ S)."""
+        variances, root = given.variances * given.mask, _root(self, given)
+        gain = variances[:, None] * root
+        # The covariance is singular wherever K is, so it has no Cholesky factor.
+        spreads, axes = jnp.linalg.eigh(jnp.diag(variances) - gain @ gain.T)
+        normal = jax.random.normal(key, given.outputs.shape)
+        return gain @ (root.T @ given.outputs) + axes * jnp.sqrt(spreads.clip(0)) @ normal
+
+
+def _root(warp: ExactGP, given: Regression) -> Array:
+    """U with U Uᵀ = C⁻¹, where C has the identity in the place of masked rows."""
+    whole, mask = warp.covariance(given.kernel, given.variances, given.points), given.mask
+    return inverse_root(whole * mask[:, None] * mask + jnp.diag(1 - mask))
 
 
 @jax.custom_vjp
-def log_likelihood(
-    kernel: Kernel, noise: Array, points: Array, outputs: Array, mask: Array
-) -> Array:
-    """log p(Y | X) for (rows, latent) points and (rows, columns) outputs."""
-    return _with_gradient(kernel, noise, points, outputs, mask)[0]
+def _log_likelihood(warp: ExactGP, given: Regression) -> Array:
+    return _with_gradient(warp, given)[0]
 
 
-def _with_gradient(
-    kernel: Kernel, noise: Array, points: Array, outputs: Array, mask: Array
-) -> tuple[Array, tuple[Kernel, Array, Array, Array]]:
-    """The value, and the gradient from ∂/∂K = ½ (K⁻¹ Y Yᵀ K⁻¹ − D K⁻¹)."""
-    columns = outputs.shape[1]
-    root = inverse_root(covariance(kernel, noise, points, mask))
+def _with_gradient(warp: ExactGP, given: Regression) -> tuple[Array, Regression]:
+    """The value, and the gradient from ∂/∂C = ½ (C⁻¹ Y Yᵀ C⁻¹ − D C⁻¹)."""
+    kernel, _, points, outputs, mask, _ = given
+    columns, root = outputs.shape[1], _root(warp, given)
     inverse = times_transpose(root)
     solved = inverse @ outputs
     value = columns * (log_diagonal(root) - 0.5 * mask.sum() * jnp.log(2 * jnp.pi))
     value -= 0.5 * ((outputs.T @ root) ** 2).sum()
 
     by_gram = 0.5 * (solved @ solved.T - columns * inverse) * mask[:, None]
-    by_bumps = by_gram * bumps(points, points, kernel.smoothness)
-    pulls = by_gram * steepness(points, points, kernel.smoothness)
-    along = by_gram @ points
-    by_points = 2 * (kernel.rbf * bumps_pullback(pulls, points, points) + kernel.linear * along)
-    by_kernel = kernel.gradient(by_bumps.sum(), (along * points).sum(), by_gram.sum())
-    return value, (by_kernel, jnp.trace(by_gram), by_points, -solved)
+    by_rbf, along = (by_gram * kernel.correlations(points, points)).sum(), by_gram @ points
+    by_points = 2 * (kernel.rbf * kernel.pullback(by_gram, points, points) + kernel.linear * along)
+    by_kernel = kernel.gradient(by_rbf, (along * points).sum(), by_gram.sum())
+    return value, given.gradient(by_kernel, jnp.diagonal(by_gram), by_points, -solved)
 
 
-def scale_gradient(gradient: tuple, cotangent: Array) -> tuple:
-    """The backward rule of a scalar function whose forward rule has kept its whole gradient."""
-    return (*jax.tree.map(lambda part: cotangent * part, gradient), None)
-
-
-log_likelihood.defvjp(_with_gradient, scale_gradient)
-
-
-def condition(kernel: Kernel, noise: Array, points: Array, outputs: Array, mask: Array) -> Warp:
-    """The warp given the unmasked rows."""
-    root = inverse_root(covariance(kernel, noise, points, mask)) * mask[:, None]
-    explained = jnp.vstack(
-        [kernel.rbf * root, kernel.linear * points.T @ root, kernel.bias * root.sum(0)]
-    )
-    return Warp(kernel, noise, points, explained @ (root.T @ outputs), explained)
+_log_likelihood.defvjp(_with_gradient, scale_gradient)

@@ -5,32 +5,31 @@ from typing import NamedTuple
 import jax.numpy as jnp
 
 from wmm.models.arrays import Array
-from wmm.models.kernels import Kernel, bumps, steepness
+from wmm.models.kernels import Kernel, raw_features
 
 
-class Warp(NamedTuple):
-    """y | x ~ N(ψ(x) A, k(x, x) − |ψ(x) E|² + σ²) with ψ(x) = (bumps at the centres, x, 1).
+class WarpPosterior(NamedTuple):
+    """y | x ~ N(ψ(x) A, k(x, x) − |ψ(x) E|² + σ²), where ψ is `raw_features`.
 
-    The exact GP has a centre at each row, and the finite basis one at each inducing point. Outputs
-    are in units of the column scales.
+    The exact GP has an inducing point at every row. Outputs are in units of the column scales.
     """
 
     kernel: Kernel
-    noise: Array
-    centres: Array  # (centres, latent)
-    weights: Array  # A: (centres + latent + 1, columns)
-    explained: Array  # E: (centres + latent + 1, rank)
+    noise: Array  # σ², or one variance for each of the points that it will be asked about
+    inducing: Array  # (inducing, latent)
+    weights: Array  # A: (inducing + latent + 1, columns)
+    explained: Array  # E: (inducing + latent + 1, rank)
 
     def moments(self, points: Array) -> tuple[Array, Array]:
         """The mean (n, columns) and variance (n,), noise included, at (n, latent) points."""
-        raw = raw_features(points, self.centres, self.kernel.smoothness)
-        unexplained = self.kernel.diagonal(points) - ((raw @ self.explained) ** 2).sum(1)
-        return raw @ self.weights, jnp.maximum(unexplained, 0) + self.noise
+        features = raw_features(self.kernel.correlation, points, self.inducing)
+        unexplained = self.kernel.diagonal(points) - ((features @ self.explained) ** 2).sum(1)
+        return features @ self.weights, jnp.maximum(unexplained, 0) + self.noise
 
-    def covariance(self, points: Array) -> Array:
-        """The joint covariance of an exact GP's outputs at (n, latent) points, with noise."""
-        known = raw_features(points, self.centres, self.kernel.smoothness) @ self.explained
-        return self.kernel.gram(points, points) - known @ known.T + self.noise * jnp.eye(len(known))
+    def explained_covariance(self, points: Array) -> Array:
+        """How much the data have taken from the prior covariance at (n, latent) points: (n, n)."""
+        known = raw_features(self.kernel.correlation, points, self.inducing) @ self.explained
+        return known @ known.T
 
     def jacobian(self, points: Array) -> Array:
         """Jᵀ = ∂ mean / ∂x at (n, latent) points: (n, latent, columns)."""
@@ -43,16 +42,6 @@ class Warp(NamedTuple):
 
     def _slopes(self, points: Array, coefficients: Array) -> Array:
         """∂ψ/∂x times the coefficients."""
-        size, steep = len(self.centres), steepness(points, self.centres, self.kernel.smoothness)
-        slopes = steep[:, None] * (self.centres.T - points[:, :, None])
+        size, steep = len(self.inducing), self.kernel.steepness(points, self.inducing)
+        slopes = steep[:, None] * (self.inducing.T - points[:, :, None])
         return slopes @ coefficients[:size] + coefficients[size:-1]
-
-
-def raw_features(points: Array, centres: Array, smoothness: Array | None = None) -> Array:
-    """ψ(x) at (n, latent) points: (n, centres + latent + 1)."""
-    return jnp.column_stack([bumps(points, centres, smoothness), points, jnp.ones(len(points))])
-
-
-def noise_log_density(squared_error: Array, variance: Array, columns: Array | int) -> Array:
-    """log N(y; mean, variance · I) given |y − mean|²."""
-    return -0.5 * (squared_error / variance + columns * jnp.log(2 * jnp.pi * variance))

@@ -14,15 +14,20 @@ from tests.estimators.old_formats import MODELS as OLD_MODELS
 from wmm.estimators import schema
 from wmm.io import saved
 from wmm.io.records import Part, Record, Value
+from wmm.io.variants import OneOf
 
 pytestmark = pytest.mark.xdist_group("saved")
 
 
 def within(record):
-    yield record
+    yield from record.records.values() if isinstance(record, OneOf) else [record]
     for entry in record.entries.values():
         if isinstance(entry, Part):
             yield from within(entry.record)
+
+
+def is_protocol(kind):
+    return typing.Protocol in getattr(kind, "__bases__", ())
 
 
 def names(record):
@@ -44,7 +49,7 @@ def test_every_field_has_an_entry_of_its_kind(record):
     assert record.entries.keys() == hints.keys()
     for field, entry in record.entries.items():
         types = (hints[field], *typing.get_args(hints[field]))
-        nested = [kind for kind in types if hasattr(kind, "_fields")]
+        nested = [kind for kind in types if hasattr(kind, "_fields") or is_protocol(kind)]
         assert nested == ([entry.record.kind] if isinstance(entry, Part) else []), field
         assert entry.name or type(None) not in types, f"{field} may be None, so it needs a name"
 

@@ -17,7 +17,8 @@ from tests.support import DAMNING, FALSE_ALARM, PRIORS
 from wmm.inference.mcmc import gibbs, hmc, independence, split_merge, sweep
 from wmm.inference.mcmc.mass_matrix import LatentMetric, Metric
 from wmm.inference.runtime.compilation import compiled
-from wmm.models.joint import Gaps
+from wmm.models.joint import MissingCells
+from wmm.models.likelihoods.student_t import StudentNoise
 from wmm.models.priors import constrain
 
 DRAWS, SWEEPS, ROUNDS, STEPS = 2500, 4, 2, 3
@@ -41,6 +42,7 @@ def over_draws(move):
 
 move_partition, move_position = over_draws(sweep.move_partition), over_draws(sweep.move_position)
 move_rows_in_turn = over_draws(sweep.move_rows_in_turn)
+move_precisions = over_draws(sweep.move_precisions)
 each_hypers = compiled(jax.vmap(constrain, (None, 0)))
 
 
@@ -51,29 +53,40 @@ def program_sites(warped, limit):
     return support.program_draws(DRAWS, ROWS, columns, LATENT, **options)
 
 
-def column_covariances(target, hypers, latent):
+def column_covariances(target, hypers, latent, precisions):
     kernel, noise = jax.tree.map(lambda part: part[:, None, None], (hypers.kernel, hypers.noise))
+    noise = noise if precisions is None else noise / precisions[:, :ROWS, None]
     centres = None if target.basis is None else CENTRES
     return support.dense_covariance(kernel, noise, latent, centres)
 
 
-def joint_draws(warp, limit):
+def joint_draws(warp, limit, likelihood):
     """The target, and padded tables and states from its generative model."""
     sites, rng = program_sites(warp != "none", limit), np.random.default_rng(0)
     standard, latent = sites["hyperparameters"], sites["latent"]
     tables = latent if warp == "none" else sites["table"].mT
     basis = support.make_basis(CENTRES) if warp == "basis" else None
     target = support.make_target(
-        tables[0], LATENT, padding=PADDING, limit=limit, slots=SLOTS, basis=basis
+        tables[0],
+        None if warp == "none" else LATENT,
+        padding=PADDING,
+        limit=limit,
+        slots=SLOTS,
+        basis=basis,
+        likelihood=likelihood,
     )
-    if basis is not None:
+    precisions = None
+    if likelihood:
+        precisions = rng.gamma(likelihood.dof / 2, 2 / likelihood.dof, (DRAWS, ROWS + PADDING))
+    if basis or likelihood:
         hypers = each_hypers(target.prior, standard)
-        roots = np.linalg.cholesky(column_covariances(target, hypers, latent))
+        roots = np.linalg.cholesky(column_covariances(target, hypers, latent, precisions))
         tables = roots @ rng.standard_normal(tables.shape) * hypers.column_scale[:, None]
     widths = [(0, 0), (0, PADDING), (0, 0)]
     labels = np.pad(support.renumbered(sites["labels"]), widths[:2])
     latent = None if warp == "none" else np.pad(latent, widths)
-    return target, np.pad(tables, widths), support.make_state(standard, latent, labels)
+    state = support.make_state(standard, latent, labels)._replace(precisions=precisions)
+    return target, np.pad(tables, widths), state
 
 
 def with_gaps_and_labels(target, tables, state):
@@ -85,7 +98,7 @@ def with_gaps_and_labels(target, tables, state):
     known = np.eye(2)[classes] * (np.arange(len(seen)) < 4)[:, None]
     state = state._replace(missing=tables.reshape(DRAWS, -1).take(places, 1, mode="clip"))
     data = {"table": tables * seen, "known": known}
-    return target._replace(gaps=Gaps(seen, places)), data, state
+    return target._replace(gaps=MissingCells(seen, places)), data, state
 
 
 def arbitrary_metric(target, warped):
@@ -116,7 +129,7 @@ def statistics(target, data, states):
     centres = together @ points / sizes[..., None]
 
     def closeness(values):
-        return support.dense_bumps(values, values)
+        return support.dense_correlations(values, values)
 
     clusters = (1 / sizes).sum(1).round()
     found = [
@@ -136,7 +149,7 @@ def statistics(target, data, states):
         alike = (data["known"] @ data["known"].mT)[:, :ROWS, :ROWS]
         found += [*states.missing[:, :-1].T ** 2, (together * alike).sum((1, 2))]
     if latent is not None:
-        covariances = column_covariances(target, hypers, points)
+        covariances = column_covariances(target, hypers, points, states.precisions)
         outputs = tables / hypers.column_scale[:, None]
         inverses = np.linalg.inv(covariances)
         solved, sharpness = inverses @ outputs, np.diagonal(inverses, axis1=1, axis2=2)
@@ -154,12 +167,24 @@ def statistics(target, data, states):
             (together * closeness(tables)).sum((1, 2)),
             (together * closeness(points) * (outputs @ outputs.mT)).sum((1, 2)),
         ]
+    if states.precisions is not None:
+        logs = np.log(states.precisions[:, :ROWS])
+        found += [logs.sum(1), (logs**2).sum(1), (logs * (solved**2).sum(2)).sum(1)]
     return np.column_stack(found)
 
 
-def geweke(warp, *, limit=None, messy=False, partition=move_partition, position=move_position):
+def geweke(
+    warp,
+    *,
+    limit=None,
+    messy=False,
+    likelihood=None,
+    partition=move_partition,
+    position=move_position,
+    precisions=move_precisions,
+):
     """The p-value of "the sweeps changed no mean", and how often each move changed the state."""
-    target, tables, start = joint_draws(warp, limit)
+    target, tables, start = joint_draws(warp, limit, likelihood)
     data = {"table": tables}
     if messy:
         target, data, start = with_gaps_and_labels(target, tables, start)
@@ -169,6 +194,8 @@ def geweke(warp, *, limit=None, messy=False, partition=move_partition, position=
         seeds, before = rng.integers(2**32, size=(3, DRAWS, 4), dtype=np.uint32), state
         if warp == "none":
             state = move_rows_in_turn(target, data, seeds[2], state)
+        if likelihood:
+            state = precisions(target, data, seeds[2], state)
         between, info = partition(target, data, seeds[0], state, ROUNDS)
         state, _ = position(target, data, seeds[1], between, metric, STEP_SIZE[warp], STEPS)
 
@@ -183,6 +210,8 @@ def geweke(warp, *, limit=None, messy=False, partition=move_partition, position=
         moved |= {"jumps": (first != second).mean(), "points": (second != third).mean()}
     if messy:
         moved["gaps"] = (before.missing != state.missing)[:, :-1].mean()
+    if likelihood:
+        moved["precisions"] = (before.precisions != state.precisions)[:, :ROWS].mean()
     # Pooled ranks tame heavy tails. A right sweep is as likely to raise a rank as to lower it.
     ranks = rankdata(np.vstack([statistics(target, data, one) for one in (start, state)]), axis=0)
     return support.mean_p_value(ranks[DRAWS:] - ranks[:DRAWS]), moved
@@ -204,6 +233,22 @@ def test_sweeps_keep_it_with_missing_cells_and_known_labels(warp):
     assert min(moved.values()) > 0.1, moved
 
 
+@pytest.mark.parametrize(("warp", "messy"), [("exact", False), ("basis", True)])
+def test_sweeps_keep_it_under_student_noise(warp, messy):
+    p_value, moved = geweke(warp, messy=messy, likelihood=StudentNoise(3.0))
+    assert p_value > FALSE_ALARM
+    assert min(moved.values()) > 0.1, moved
+
+
+def test_precisions_that_ignore_the_table_are_caught(monkeypatch):
+    def prior(self, standardised):
+        return 2 * (0 * standardised[:, 0] + self.dof / 2,)
+
+    monkeypatch.setattr(StudentNoise, "posterior", prior)
+    blind = over_draws(sweep.move_precisions)
+    assert geweke("exact", likelihood=StudentNoise(3.0), precisions=blind)[0] < DAMNING
+
+
 def test_assignments_that_ignore_known_labels_are_caught(monkeypatch):
     monkeypatch.setattr(gibbs, "draw_classes", lambda *given: given[-1])
     assert geweke("none", messy=True, partition=over_draws(sweep.move_partition))[0] < DAMNING
@@ -223,10 +268,9 @@ def test_a_jump_without_its_proposal_ratio_is_caught(monkeypatch):
 def test_a_split_under_the_wrong_concentration_is_caught(monkeypatch):
     transition = split_merge.transition
 
-    def too_eager(key, target, hypers, state):
-        return transition(
-            key, target, hypers._replace(concentration=2 * hypers.concentration), state
-        )
+    def too_eager(key, density, *partition):
+        hypers = density.hypers._replace(concentration=2 * density.hypers.concentration)
+        return transition(key, density._replace(hypers=hypers), *partition)
 
     monkeypatch.setattr(split_merge, "transition", too_eager)
     assert geweke("none", partition=over_draws(sweep.move_partition))[0] < DAMNING

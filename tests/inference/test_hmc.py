@@ -1,4 +1,4 @@
-"""HMC on a correlated Gaussian that stands in for the model."""
+"""HMC on a correlated Gaussian."""
 
 import jax
 import numpy as np
@@ -10,6 +10,7 @@ from tests.support import FALSE_ALARM
 from wmm.inference.mcmc import hmc
 from wmm.inference.mcmc.mass_matrix import LatentMetric, Metric
 from wmm.inference.runtime.compilation import compiled
+from wmm.models.joint import Position
 
 CHAINS = 4000
 MEAN = np.array([0.5, -1.0, 0.0, 2.0, 1.0])  # three hyperparameters, and two rows' points
@@ -35,21 +36,14 @@ def flatten(position):
     return jax.numpy.concatenate([position.standard, position.latent[:, 0]])
 
 
-@pytest.fixture(autouse=True)
-def gaussian_target(monkeypatch):
-    monkeypatch.setattr(
-        hmc, "conditional_log_density", lambda *_: lambda at: log_density(flatten(at))
-    )
-
-
 @compiled
 def chains(starts, turns, step_size, steps):
-    target = support.make_target(np.zeros((2, 1)), 1, padding=1, slots=1)
-
     def one(key, flat):
-        state = support.make_state(flat[:3], flat[3:, None], jax.numpy.zeros(3, int))
-        state, info = hmc.transition(key, target, state, METRIC, step_size, steps)
-        return flatten(state.position), info
+        start = Position(flat[:3], flat[3:, None])
+        position, info = hmc.transition(
+            key, lambda at: log_density(flatten(at)), start, METRIC.displacement, step_size, steps
+        )
+        return flatten(position), info
 
     def step(turn, carry):
         key = jax.random.fold_in(jax.random.key(0, impl="rbg"), turn)

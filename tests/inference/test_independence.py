@@ -12,6 +12,7 @@ from tests.support import DAMNING, FALSE_ALARM
 from wmm.inference.mcmc import independence
 from wmm.inference.mcmc.gibbs import Mixture
 from wmm.inference.runtime.compilation import compiled
+from wmm.models.joint import regression
 from wmm.models.latent.normal_wishart import Ellipsoids
 
 CHAINS, CELLS, BINS = 3000, 480, 12
@@ -28,10 +29,12 @@ both_warps = pytest.mark.parametrize("warp", ["exact", "basis"])
 def run(target, hypers, starts, steps):
     def one(key, latent):
         mixture = jax.tree.map(jax.numpy.asarray, MIXTURE)
+        given = regression(target, hypers, support.make_state(None, latent, None))
         if target.basis is not None:
             first_key, key = jax.random.split(key)
-            latent = independence.all_at_once(first_key, target, hypers, mixture, latent)[0]
-        return independence.in_turn(key, target, hypers, mixture, latent)[0]
+            landed = independence.all_at_once(first_key, target.basis, given, mixture, None)[0]
+            given = given._replace(points=landed)
+        return independence.in_turn(key, target.warp, given, mixture)[0]
 
     def step(turn, latent):
         key = jax.random.fold_in(jax.random.key(0, impl="rbg"), turn)

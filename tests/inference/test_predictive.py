@@ -92,7 +92,7 @@ def test_a_row_does_not_depend_on_the_rows_beside_it():
 def test_without_a_warp_the_density_is_a_mixture_of_students(limit):
     table, rows = np.split(np.random.default_rng(0).standard_normal((25, 2)), [20])
     priors = replace(PRIORS, noise_floor=1e-14)
-    target = support.make_target(table, 2, priors=priors, padding=4, limit=limit)
+    target = support.make_target(table, None, priors=priors, padding=4, limit=limit)
     standard = np.linspace(-1, 1, len(target.prior.log_sd))
     draw = predictors.predictor(target, support.make_state(standard, None, SLOTS), None)
     hypers = support.hypers_at(target.prior, standard)

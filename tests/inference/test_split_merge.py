@@ -4,12 +4,14 @@ import pytest
 from tests import support
 from tests.support import DAMNING, FALSE_ALARM, Enumerated
 from wmm.inference.mcmc import split_merge
+from wmm.models.joint import partition_density
 
 CHAINS = 4000
 
 
 def reshape(key, target, hypers, state):
-    return split_merge.transition(key, target, hypers, state)[0].labels
+    density = partition_density(target, hypers, state.position)
+    return split_merge.transition(key, density, state.labels, target.mask, target.slots)[0]
 
 
 chains = support.independent_chains(reshape)

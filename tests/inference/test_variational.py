@@ -9,6 +9,7 @@ from wmm.inference.optimise import variational
 from wmm.inference.predictive.predictors import freeze, predictor
 from wmm.inference.runtime.workers import working
 from wmm.models.joint import Position, State
+from wmm.models.kernels.rbf import RBF
 
 
 def test_the_noise_is_not_that_of_residuals_which_the_warp_has_absorbed(monkeypatch):
@@ -18,7 +19,7 @@ def test_the_noise_is_not_that_of_residuals_which_the_warp_has_absorbed(monkeypa
     points = np.linspace(-3, 3, rows)[:, None]
     kernel = np.exp(-0.5 * (points - points.T) ** 2) + 0.2 * points * points.T + 0.5
     table = rng.multivariate_normal(np.zeros(rows), kernel + noise * np.eye(rows), columns).T
-    target = support.make_target(table, 1, basis=inducing.place(points, 16, rng)[0])
+    target = support.make_target(table, 1, basis=inducing.place(points, 16, RBF(), rng)[0])
     state = State(Position(np.zeros_like(target.prior.log_sd), points), np.zeros(rows, int))
     draw = predictor(target, state, freeze(1, rng))
     known = SimpleNamespace(locate=lambda some: points[(some[:, :1] == table[:, 0]).argmax(1)])

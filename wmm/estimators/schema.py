@@ -37,6 +37,7 @@ from wmm.inference.tree.levels import Tree
 from wmm.inference.tree.memberships import Memberships
 from wmm.inference.tree.stage import QuickModel
 from wmm.io.records import Part, Record, Value
+from wmm.io.variants import OneOf
 from wmm.models.gtm.blocks import Blocks
 from wmm.models.gtm.discrete import Categorical, Poisson
 from wmm.models.gtm.gaussian import Gaussian
@@ -44,11 +45,13 @@ from wmm.models.gtm.maps import Map
 from wmm.models.gtm.markov import Chain
 from wmm.models.gtm.saliency import Salient
 from wmm.models.gtm.sheet import Basis, Sheet
-from wmm.models.kernels import Kernel
+from wmm.models.kernels import Correlation, Kernel
+from wmm.models.kernels.matern import Matern
+from wmm.models.kernels.rbf import RBF
 from wmm.models.latent.normal_wishart import Ellipsoids
 from wmm.models.linear import Factors
 from wmm.models.mappings import Hidden, Network
-from wmm.models.warps.posterior import Warp
+from wmm.models.warps.posterior import WarpPosterior
 
 # The training rows, which every model keeps.
 
@@ -107,13 +110,15 @@ KERNEL = Record(
     rbf=Value("rbf_variance"),
     linear=Value("linear_variance"),
     bias=Value("bias_variance"),
-    smoothness=Value("smoothness"),
+    correlation=Part(
+        "", OneOf(Correlation, Record(RBF), Record(Matern, smoothness=Value("smoothness")))
+    ),
 )
 GAUSSIAN_PROCESS = Record(
-    Warp,
+    WarpPosterior,
     kernel=Part("kernel", KERNEL),
     noise=Value("noise_variance"),
-    centres=Value("basis_points", "basis_point latent"),
+    inducing=Value("basis_points", "basis_point latent"),
     weights=Value("weights", "feature fitted_column"),
     explained=Value("variance_reduction", "feature rank"),
 )

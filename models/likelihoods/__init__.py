@@ -1,0 +1,1 @@
+"""Likelihoods: the noise between the warp and the table."""
