@@ -38,6 +38,7 @@ class Reader:
         return np.array([self.data("rows", "x"), self.data("rows", "y")], float).T
 
     def pixel(self, point, plot="map"):
+        self.value(f"Bokeh.index.get_one(find('{plot}')).el.scrollIntoView({{block: 'nearest'}})")
         self.page.evaluate("new Promise((drawn) => requestAnimationFrame(drawn))")
         return self.value(
             f"""(({{el, frame}}) => {{
@@ -63,6 +64,14 @@ class Reader:
     def choose(self, menu, label):
         box = self.page.locator(".bk-Select").filter(has=self.page.get_by_text(menu, exact=True))
         box.locator("select").select_option(label=label)
+
+    def find(self, text):
+        box = self.page.get_by_placeholder("Find an ID")
+        box.fill(text)
+        box.press("Enter")
+
+    def selected(self):
+        return sorted(self.value("[...find('rows').selected.indices]"))
 
     def press(self, label):
         self.page.get_by_role("button", name=label).click()

@@ -55,7 +55,9 @@ def test_rows_that_were_not_fitted_are_shown_but_set_no_scale():
     assert shown.notices == [] and shown.answers["novel"].cells[7] == "True"
     latent, columns = maps.maps_of(model, shown)
     assert len(latent.rows) == 200 and np.abs(columns.box).max() < 100 and 9 not in columns.rows
-    assert "a sample of 199 of the 200 rows" in chosen(model).notices[0]
+    without_table = chosen(model)
+    assert without_table.answers["novel"].cells[7] == "True"
+    assert np.isnan(without_table.values[7]).all() and "1 row are blank" in without_table.notices[0]
 
 
 def test_backgrounds_and_generated_rows_are_the_models_own():
@@ -182,3 +184,9 @@ def test_a_page_without_rows_keeps_the_answer_but_no_profile_of_a_few_rows(tmp_p
         (_, large), (_, small) = profiles.profiles_of(tiny, chosen(model), rows).clusters
         assert all(mean for mean, *_ in large)
         assert [bool(mean or sd) for mean, sd, _ in small] == [rows] * 3
+
+
+def test_a_page_without_rows_has_the_tree_but_the_profiles_of_only_one_level(tmp_path):
+    wmm.report.save(quick(), path := tmp_path / "page.html", rows=False)
+    text = path.read_text(encoding="utf-8")
+    assert 'id="tree"' in text and text.count("<th>site=north</th>") == 1

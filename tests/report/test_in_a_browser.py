@@ -100,7 +100,7 @@ def test_a_tree_is_descended_and_its_command_splits_a_leaf(visit, tmp_path, monk
     leaf = model.leaves_[0]
     reader.click(model.tree_.loc[leaf, ["map_1", "map_2"]].tolist())
     reader.page.get_by_text("To split this leaf").wait_for()
-    under = model.node_probabilities()[:, leaf] > 0.02
+    under = model.labels_ == 0
     reader.page.get_by_text(f"{under.sum()} rows on this map.").wait_for()
     places = fanned(model.project(node=leaf)[under], model.grid_size_)
     np.testing.assert_allclose(reader.places()[under], places, atol=1e-6)

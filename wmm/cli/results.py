@@ -20,7 +20,7 @@ from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.io.outputs import append_results, write_csv
 from wmm.io.ownership import Inputs, check_folder, own_folder
 from wmm.report import inputs, page
-from wmm.report.hierarchy import SavedAt
+from wmm.report.parts import SavedAt
 from wmm.wording import listed
 
 RESULTS = (

@@ -12,12 +12,11 @@ import pandas as pd
 from wmm.cli.inputs import Choice, choose
 from wmm.cli.predicting import measured
 from wmm.estimators.base import Estimator
-from wmm.estimators.preparation import row_hashes
 from wmm.io.cells import unescaped
 from wmm.io.columns import Measurements, find_column, words_in
 from wmm.io.outputs import names_beside
 from wmm.io.tables import Table
-from wmm.report.inputs import as_fitted, in_cells
+from wmm.report.inputs import as_fitted, in_cells, is_held
 
 
 class Sharing(NamedTuple):
@@ -79,7 +78,7 @@ def recover(model: Estimator, folder: Path) -> Source | None:
     with suppress(OSError, ValueError, KeyError, TypeError):
         source = _read_back(model, folder)
         values = model.encode(as_fitted(model, source.measurements.values))
-        if np.array_equal(row_hashes(values), model.training_.hashes):
+        if len(values) == len(model.map_) and is_held(model, np.arange(len(values)), values).all():
             return source
     return None
 
@@ -87,9 +86,9 @@ def recover(model: Estimator, folder: Path) -> Source | None:
 def held_by(model: Estimator, name: str) -> Source:
     """The fitted columns as the model itself holds them, with empty rows for those it does not."""
     values = model.training_rows()
-    cells, is_held = in_cells(model, values), row_hashes(values) == model.training_.hashes
+    cells, held = in_cells(model, values), is_held(model, np.arange(len(values)), values)
     table = Table(cells, ".", True, "", "row")
-    return Source(name, table, Measurements(cells, {}), None, [], True, is_held)
+    return Source(name, table, Measurements(cells, {}), None, [], True, held)
 
 
 def _read_back(model: Estimator, folder: Path) -> Source:

@@ -6,6 +6,7 @@ from pathlib import Path
 from wmm.cli.results import Destination, write_derived
 from wmm.estimators.base import load
 from wmm.estimators.gtm.hierarchical import HierarchicalGTM
+from wmm.plot.topographies import rows_under
 from wmm.wording import counted
 
 
@@ -22,7 +23,8 @@ def split_model(
     def split() -> list[str]:
         tree = model.split(node, places).tree_
         children = [
-            f"  node {child.Index}: cluster {child.cluster}, {counted(round(child.rows), 'row')}"
+            f"  node {child.Index}: cluster {child.cluster}, "
+            + counted(int(rows_under(model, child.Index).sum()), "row")
             for child in tree[tree.parent == node].itertuples()
         ]
         return [f"Split node {node}:", *children]

@@ -45,7 +45,11 @@ def traced(model: WarpedMixture) -> list[tuple[str, str, np.ndarray]]:
         ("Number of clusters", "clusters", trace.n_clusters),
         ("Agreement with one fixed partition", "share of pairs of rows", trace.coclustering),
         ("Density at a typical row", "log density", trace.probe_log_density[..., 0]),
-        ("Noise", "log noise", trace.log_noise)
+        (
+            "Noise" + " (fixed)" * ("log_noise" in model.diagnostics_.fixed),
+            "log noise",
+            trace.log_noise,
+        )
         if model.warp_ == "gp"
         else ("Joint density", "log density", trace.lp),
     ]

@@ -22,6 +22,7 @@ from wmm.plot.families import require
 from wmm.plot.fonts import as_typed
 from wmm.plot.memberships import classes_of
 from wmm.plot.stacks import fanned
+from wmm.wording import counted
 
 CELLS = 80  # of a background, along each side
 STROKES = 16  # that show the direction of curvature, along each side
@@ -101,7 +102,8 @@ def tree_of_maps(model: HierarchicalGTM, ax: Axes | None, truth: ArrayLike | Non
             panel = ax.inset_axes((left, 1 - down * height, 0.92 * width, 0.84 * height))
             _draw_rows(panel, model, node, codes, shrink=0.5)
             origin = f"{node}, from {nodes.parent[node]}" if node else "0"
-            panel.set_title(f"{origin}: {nodes.rows[node]:,.0f} rows", fontsize="small", pad=3)
+            size = counted(int(rows_under(model, node).sum()), "row")
+            panel.set_title(f"{origin}: {size}", fontsize="small", pad=3)
             panel.set(xticks=[-1, 0, 1], yticks=[-1, 0, 1], xticklabels=[], yticklabels=[])
     return ax
 
@@ -209,6 +211,11 @@ def on_node(
         rows = model.decode(table[drawn]) if hasattr(model, "feature_names_in_") else table[drawn]
         points[drawn] = model.project(rows, node=node)
     return points, shares.clip(0, 1)
+
+
+def rows_under(model: HierarchicalGTM, node: int) -> np.ndarray:
+    """Whether each training row's cluster is a leaf below a node, or the node itself."""
+    return np.isin(model.leaves_, leaves_under(model, node))[model.labels_]
 
 
 def leaves_under(model: HierarchicalGTM, node: int) -> list[int]:

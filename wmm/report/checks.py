@@ -1,8 +1,14 @@
 """How sure the fit is: co-clustering, and the diagnostics of whatever fitted it."""
 
 import numpy as np
-from bokeh.layouts import grid
-from bokeh.models import ColorBar, FixedTicker, HoverTool, LayoutDOM, LinearColorMapper, Range1d
+from bokeh.models import (
+    ColorBar,
+    ColumnDataSource,
+    FixedTicker,
+    HoverTool,
+    LinearColorMapper,
+    Range1d,
+)
 from bokeh.plotting import figure
 from matplotlib import colormaps
 
@@ -15,9 +21,11 @@ from wmm.plot import style
 from wmm.plot.chains import traced
 from wmm.plot.memberships import matrix_rows
 from wmm.report.parts import chart, hexes
+from wmm.wording import counted
 
 MOST_TRACED = 4000  # draws, over all the chains
 HEIGHT = 230
+FENCE = 6  # interquartile ranges, below which a row's density would flatten the histogram
 MOVES = {"hmc": "HMC", "jump": "jumps", "split_merge": "split–merge"}
 SPLIT_MERGE = (
     "proposes to part one Gaussian or to join two. Where the clusters are clear nearly every "
@@ -33,7 +41,9 @@ def coclustering(model: WarpedMixture) -> figure:
         title=f"A sample of {size:,} of the {total:,} rows" if size < total else f"All {size} rows",
         width=640,
         height=580,
-        sizing_mode="fixed",
+        max_width=640,
+        max_height=580,
+        sizing_mode="scale_width",
         x_range=Range1d(0, size),
         y_range=Range1d(size, 0),
     )
@@ -85,7 +95,7 @@ def _steady(model: WarpedMixture) -> str:
     return f"{', '.join(names)} ({rule})" if names else "nothing"
 
 
-def charts(model: Estimator) -> LayoutDOM | None:
+def charts(model: Estimator) -> list[figure]:
     """The chains, EM's climb or the latent axes' relevances; and how well rows are explained."""
     plots = []
     if isinstance(model, WarpedMixture):
@@ -93,15 +103,15 @@ def charts(model: Estimator) -> LayoutDOM | None:
     if isinstance(model, GridDensity):
         plots = [_trace("Objective of the first map", "nats a row", model.objective_[None], "step")]
     if isinstance(model, ProbabilisticMap):
-        plots = [_relevances(model.relevances_)]
+        plots = [_relevances(model)]
     if not isinstance(model, WarpedMixture) and hasattr(model, "log_density_"):
         plots.append(_histogram(model.log_density_))
-    return grid(plots, ncols=2, sizing_mode="stretch_width") if plots else None
+    return plots
 
 
 def _trace(title: str, unit: str, chains: np.ndarray, step: str = "draw") -> figure:
     every = -(-chains.size // MOST_TRACED)
-    title += ", a line for each chain" * (len(chains) > 1) + f", one in {every}" * (every > 1)
+    step += ", a line for each chain" * (len(chains) > 1) + f", one in {every}" * (every > 1)
     plot = chart(title=title, x_axis_label=step, y_axis_label=unit, height=HEIGHT)
     steps = np.arange(0, chains.shape[1], every, dtype=np.int32)
     colours = hexes(style.colour(np.arange(len(chains))))
@@ -112,18 +122,26 @@ def _trace(title: str, unit: str, chains: np.ndarray, step: str = "draw") -> fig
     return plot
 
 
-def _relevances(relevances: np.ndarray) -> figure:
-    title = "Relevance of each latent axis"
+def _relevances(model: ProbabilisticMap) -> figure:
+    """The axes count from one, as the map's do."""
+    title, axes = "Relevance of each latent axis", np.arange(model.latent_dim_) + 1
     plot = chart(title=title, x_axis_label="latent axis", y_axis_label="relevance", height=HEIGHT)
-    plot.vbar(np.arange(len(relevances)), 0.8, relevances, color=hexes(style.COLOURS)[0])
+    source = ColumnDataSource({"axis": axes, "relevance": model.relevances_}, name="relevances")
+    plot.vbar("axis", 0.8, "relevance", source=source, color=hexes(style.COLOURS)[0])
     plot.xaxis.ticker.min_interval = 1
     return plot
 
 
 def _histogram(log_density: np.ndarray) -> figure:
+    first, third = np.quantile(log_density, [0.25, 0.75])
+    is_far = log_density < first - FENCE * max(third - first, 1)
     # Values that differ only by rounding error leave no room for the bins.
-    counts, edges = np.histogram(log_density.clip(np.quantile(log_density, 0.001)).round(4), 40)
+    counts, edges = np.histogram(log_density[~is_far].round(4), 40)
+    name = "log density" + f" ({counted(int(is_far.sum()), 'row')} far below)" * bool(is_far.any())
     title = "Log density of the training rows"
-    plot = chart(title=title, x_axis_label="log density", y_axis_label="rows", height=HEIGHT)
-    plot.quad(edges[:-1], edges[1:], counts, 0, color=hexes(style.COLOURS)[0])
+    plot = chart(
+        name="densities", title=title, x_axis_label=name, y_axis_label="rows", height=HEIGHT
+    )
+    bars = ColumnDataSource({"left": edges[:-1], "right": edges[1:], "rows": counts}, name="bins")
+    plot.quad("left", "right", "rows", 0, source=bars, color=hexes(style.COLOURS)[0])
     return plot

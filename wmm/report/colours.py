@@ -1,18 +1,22 @@
 """The ways to colour the rows, each with its legend."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
+from pandas.tseries.api import guess_datetime_format
 
 from wmm.estimators.base import Estimator
 from wmm.estimators.clustering import Clustering
+from wmm.io.cells import is_empty
 from wmm.plot import style
 from wmm.report.parts import hexes, spell, template
 from wmm.report.sample import Column, Sample
 
 LEVELS = 64
+STOPS = 17  # evenly spaced colours, between which a legend blends
 MOST_CLASSES = 24  # beyond which whole numbers get a scale, and the rarer words share a grey
 MOST_KEYS = 56
 # Viridis, without the yellow that is lost on white.
@@ -45,11 +49,7 @@ def colourings(model: Estimator, sample: Sample) -> list[Colouring]:
     """The model's answers, then the table's columns. The page opens with the first."""
     answers, found = sample.answers, []
     if isinstance(model, Clustering):
-        names = [f"{label} ({size:,})" for label, size in enumerate(np.bincount(model.labels_))]
-        found.append(_by_class("cluster", model.labels_[sample.positions], names, "cluster (rows)"))
-        certainty = answers["probability"].cells
-        least = min(0.5, certainty.min())
-        found.append(_by_size("certainty", certainty, "probability of its cluster", (least, 1)))
+        found = of_clusters(model, sample)
     if model.in_order:
         found.append(
             _by_size("time", sample.positions, "rows from the start", (0, sample.positions[-1]))
@@ -57,17 +57,28 @@ def colourings(model: Estimator, sample: Sample) -> list[Colouring]:
     if "p_value" in answers:
         # As for certainty, the rows to look at are the dark ones.
         logs = np.log10(answers["p_value"].cells.clip(1e-9))
-        caption = "share of ordinary rows that are stranger"
-        legend = ramp(SCALE, ["0.1%", "1%", "10%", "100%"], caption)
-        found.append(_by_size("novelty", logs, caption, (-3, 0))._replace(legend=legend))
+        caption = "novelty: the share of ordinary rows that are stranger"
+        found.append(_by_size("novelty", logs, caption, (-3, 0), ["≤ 0.1%", "1%", "10%", "100%"]))
     said = [answers[name] for name in ("predicted_class", "stray") if name in answers]
     columns = [*said, *sample.fitted.values(), *sample.carried]
     return found + [_by_column(column) for column in columns]
 
 
+def of_clusters(model: Clustering, sample: Sample) -> list[Colouring]:
+    """By cluster, and by certainty."""
+    sizes = np.bincount(model.labels_, minlength=model.n_clusters_)
+    names = [f"{label} ({size:,})" for label, size in enumerate(sizes)]
+    certainty = model.probabilities_[sample.positions].max(1)
+    ends = min(0.5, np.floor(10 * certainty.min()) / 10), 1
+    return [
+        _by_class("cluster", model.labels_[sample.positions], names, "cluster (rows)"),
+        _by_size("certainty", certainty, "certainty of its cluster", ends),
+    ]
+
+
 def ramp(colours: list[str], ticks: list[str], caption: str) -> str:
     """The legend of a scale, with evenly spaced `ticks`."""
-    stops = [*colours[:: len(colours) // 8], colours[-1]]
+    stops = [colours[at] for at in np.linspace(0, len(colours) - 1, STOPS).round().astype(int)]
     return template("ramp.html").render(colours=stops, ticks=ticks, caption=caption)
 
 
@@ -88,9 +99,30 @@ def _by_column(column: Column) -> Colouring:
         numbers = column.numbers[np.isfinite(column.numbers)]
         if len(counts) > MOST_CLASSES or (numbers % 1).any():
             return _by_size(column.name, column.numbers, column.name)
+    elif (dates := _as_dates(column.cells)) is not None:
+        seconds = (dates - dates.min()).dt.total_seconds().to_numpy()
+        spelt = "%Y-%m-%d" + " %H:%M" * bool(np.nanmax(seconds) < 2 * 24 * 3600)
+        labels = pd.date_range(dates.min(), dates.max(), periods=3).strftime(spelt).tolist()
+        return _by_size(column.name, seconds, column.name, (0, np.nanmax(seconds)), labels)
     classes = counts.index[:MOST_CLASSES].sort_values()
     names = [f"{name:.15g}" if isinstance(name, float) else style.shorten(name) for name in classes]
     return _by_class(column.name, classes.get_indexer(column.cells), names, column.name)
+
+
+def _as_dates(cells: np.ndarray) -> pd.Series | None:
+    """The cells as times, if they vary and all are spelt in one way that has a year and a month."""
+    words = pd.Series(cells).mask(list(map(is_empty, cells)))
+    if words.nunique() < 2:
+        return None
+    with warnings.catch_warnings(action="ignore"):  # pandas warns of a day before its month.
+        first = words.dropna().iloc[0]
+        guesses = [guess_datetime_format(first, is_day_first) for is_day_first in (False, True)]
+    for spelling in filter(None, guesses):
+        if "%Y" in spelling and spelling != "%Y":
+            dates = pd.to_datetime(words, format=spelling, errors="coerce", utc=True)
+            if dates.count() == words.count():
+                return dates
+    return None
 
 
 def _by_class(name: str, codes: np.ndarray, names: list[str], caption: str) -> Colouring:
@@ -107,13 +139,21 @@ def _by_class(name: str, codes: np.ndarray, names: list[str], caption: str) -> C
 
 
 def _by_size(
-    name: str, numbers: np.ndarray, caption: str, ends: tuple[float, float] | None = None
+    name: str,
+    numbers: np.ndarray,
+    caption: str,
+    ends: tuple[float, float] | None = None,
+    labels: list[str] | None = None,
 ) -> Colouring:
     """Without `ends`, the scale leaves out the extremes, which would flatten the rest."""
     low, high = ends or ends_of(numbers)
     caption += "; a grey star if empty" * bool(np.isnan(numbers).any())
     looks = [*SCALE, GREY], ["circle"] * LEVELS + [SHAPES[style.STAR][0]]
-    legend = ramp(SCALE, ticks(low, high), caption)
+    if labels is None:
+        labels = ticks(low, high)
+        labels[0] = "≤ " * bool((numbers < low).any() and not ends) + labels[0]
+        labels[-1] = "≥ " * bool((numbers > high).any() and not ends) + labels[-1]
+    legend = ramp(SCALE, labels, caption)
     return Colouring(name, levels(numbers, low, high), *looks, legend)
 
 

@@ -1,9 +1,11 @@
 """The map and its controls, wired to the other views of the same rows."""
 
+from typing import Any
+
 import numpy as np
 from bokeh.document import Document
-from bokeh.events import DocumentReady, Tap
-from bokeh.layouts import column, row
+from bokeh.events import DocumentReady, PanStart, SelectionGeometry, Tap
+from bokeh.layouts import column
 from bokeh.models import (
     ColumnDataSource,
     HoverTool,
@@ -13,6 +15,7 @@ from bokeh.models import (
     PlainText,
     Range1d,
     Select,
+    Slider,
 )
 from bokeh.plotting import figure
 
@@ -21,19 +24,32 @@ from wmm.estimators.gtm.hierarchical import HierarchicalGTM
 from wmm.estimators.gtm.temporal import TemporalGTM
 from wmm.plot import style
 from wmm.report import colours, hierarchy, listing, playback
-from wmm.report.maps import GREYS, Map, maps_of
-from wmm.report.parts import INK, chart, note, script
-from wmm.report.sample import LEADING_ANSWERS, Sample, is_category
+from wmm.report.importance import is_category
+from wmm.report.levels import STEPS, Level
+from wmm.report.maps import GREYS, Map
+from wmm.report.parts import INK, SavedAt, chart, note, script
+from wmm.report.sample import LEADING_ANSWERS, Sample
 
-HEIGHT, PANEL_WIDTH = 560, 340
+HEIGHT = 560
+# On a phone a finger on the map selects, so there must be room beside it to scroll by.
+ON_A_PHONE = """@media (max-width: 600px) {
+  :host { flex: 0 0 400px !important; height: 400px !important; min-height: 0 !important }
+}"""
 HOVERED_CARRIED, HOVERED_FITTED = 3, 10  # the most columns
 
 
 def explorer(
-    model: Estimator, sample: Sample, saved_at: hierarchy.SavedAt | None, document: Document
-) -> LayoutDOM:
+    model: Estimator,
+    sample: Sample,
+    maps: list[Map],
+    levels: list[Level],
+    slider: Slider | None,
+    saved_at: SavedAt | None,
+    document: Document,
+) -> dict[str, LayoutDOM]:
     """The linked views. Their scripts draw the first picture too, once `document` is ready."""
-    maps, source = maps_of(model, sample), listing.source_of(sample)
+    source = listing.source_of(sample)
+    by_level = {"slider": slider, "levels": [level.rows for level in levels]}
     plot = chart(
         name="map",
         height=HEIGHT,
@@ -41,11 +57,12 @@ def explorer(
         y_range=Range1d(*maps[0].box[1]),
         tools="pan,box_zoom,wheel_zoom,reset,save",
         toolbar_location="above",
+        stylesheets=[ON_A_PHONE],
     )
     image = ColumnDataSource({name: [] for name in ("image", "x", "y", "dw", "dh")}, name="image")
     shades = LinearColorMapper(GREYS, low=0, high=colours.LEVELS)
     plot.image("image", "x", "y", "dw", "dh", source=image, color_mapper=shades)
-    _draw_rows(plot, source, sample)
+    _draw_rows(plot, source, sample, document)
 
     which = _choice("Map", [one.name for one in maps])
     which.visible = len(maps) > 1
@@ -68,47 +85,47 @@ def explorer(
         marks=marks,
         axes=[plot.xaxis[0], plot.yaxis[0]],
         ranges=[plot.x_range, plot.y_range],
+        slider=slider,
+        levels=[{"marks": level.rows and level.rows["marks"]} for level in levels],
     )
-    for select in which, ground:
+    for select in filter(None, (which, ground, slider)):
         select.js_on_change("value", show)
     document.js_on_event(DocumentReady, show)
 
-    above, below = [], []
+    views, below = {}, []
     if isinstance(model, HierarchicalGTM):
-        above = [hierarchy.tree(model, which)]
+        views["tree"] = hierarchy.tree(model, which)
         below = [hierarchy.splitter(model, plot, which, marks, saved_at, document)]
     else:
         _number_clusters(plot, marks)
     if isinstance(model, TemporalGTM):
         below = [playback.player(model, sample, plot, source)]
-    panel = [which, *_colour_choice(model, sample, source, document), ground, ground_legend]
+    panel = [
+        which,
+        *_colour_choice(model, sample, source, by_level, document),
+        ground,
+        ground_legend,
+    ]
     if maps[0].generated is not None:
         panel.append(_generator(model, sample, maps, plot, which))
-    return column(
-        *above,
-        row(
-            column(plot, *below, sizing_mode="stretch_width"),
-            column(*panel, width=PANEL_WIDTH),
-            sizing_mode="stretch_width",
-            spacing=12,
-        ),
-        *listing.views(model, sample, source),
-        sizing_mode="stretch_width",
-    )
+    views["map"] = column(plot, *below, sizing_mode="stretch_width")
+    views["panel"] = column(*panel, sizing_mode="stretch_width")
+    return views | listing.views(model, sample, source, plot, which, slider)
 
 
 def _choice(title: str, names: list[str]) -> Select:
     """Its value is a position, since the user's names need not differ from ours."""
     options = [(str(at), name) for at, name in enumerate(names)]
-    return Select(name=title, title=title, options=options, value="0", width=PANEL_WIDTH - 10)
+    return Select(name=title, title=title, options=options, value="0", sizing_mode="stretch_width")
 
 
-def _draw_rows(plot: figure, source: ColumnDataSource, sample: Sample) -> None:
+def _draw_rows(plot: figure, source: ColumnDataSource, sample: Sample, document: Document) -> None:
+    size = 1.8 * np.sqrt(style.marker_area(len(sample.positions))) + 1.5
     dots = plot.scatter(
         "x",
         "y",
         source=source,
-        size=1.8 * np.sqrt(style.marker_area(len(sample.positions))) + 1.5,
+        size=size,
         marker="marker",
         fill_color="colour",
         fill_alpha="share",
@@ -120,6 +137,7 @@ def _draw_rows(plot: figure, source: ColumnDataSource, sample: Sample) -> None:
         *sample.carried[:HOVERED_CARRIED],
         *(sample.answers[name] for name in LEADING_ANSWERS if name in sample.answers),
         *(sample.fitted[at] for at in sorted(list(sample.fitted)[:HOVERED_FITTED])),
+        *filter(None, [sample.answers.get("p_value")]),
     ]
     fields = {id(one): f"@{listing.field(at)}" for at, one in enumerate(sample.columns())}
     # Bokeh's own format would round every number to three decimals.
@@ -127,11 +145,18 @@ def _draw_rows(plot: figure, source: ColumnDataSource, sample: Sample) -> None:
         renderers=[dots],
         tooltips=[(one.name, fields[id(one)] + "{%s}") for one in hovered],
         formatters={fields[id(one)]: "printf" for one in hovered},
+        filters={"@depth": script("is_under_pointer", radius=size / 2 + 0.5)},
+        sort_by=[("@depth", "descending")],
         limit=1,
         visible=False,
     )
     lasso = LassoSelectTool(renderers=[dots], continuous=False)
     plot.add_tools(hover, lasso)
+    undo = script("undo_slip", source=source)
+    # A script is loaded at its first event, which would otherwise be too late for the first drag.
+    document.js_on_event(DocumentReady, undo)
+    for event in PanStart, SelectionGeometry:
+        plot.js_on_event(event, undo)
     # The wheel is left to scroll the page, until the reader picks it to zoom with.
     plot.toolbar.update(active_drag=lasso, active_scroll=None)
 
@@ -155,14 +180,20 @@ def _number_clusters(plot: figure, marks: ColumnDataSource) -> None:
 
 
 def _colour_choice(
-    model: Estimator, sample: Sample, source: ColumnDataSource, document: Document
+    model: Estimator,
+    sample: Sample,
+    source: ColumnDataSource,
+    by_level: dict[str, Any],
+    document: Document,
 ) -> list[LayoutDOM]:
     looks = colours.colourings(model, sample)
     choice = _choice("Colour by", [look.name for look in looks])
     legend = note("legend", is_markup=True)
     plain = [look._asdict() for look in looks]
-    recolour = script("recolour", looks=plain, choice=choice, legend=legend, source=source)
-    choice.js_on_change("value", recolour)
+    parts = {"source": source, "fields": listing.fields_of(sample), "steps": STEPS}
+    recolour = script("recolour", looks=plain, choice=choice, legend=legend, **parts, **by_level)
+    for control in filter(None, (choice, by_level["slider"])):
+        control.js_on_change("value", recolour)
     document.js_on_event(DocumentReady, recolour)
     return [choice, legend]
 

@@ -1,13 +1,9 @@
 """Going down a hierarchy's tree, and choosing where to split a leaf."""
 
-import shlex
-from pathlib import Path
-from typing import NamedTuple
-
 import numpy as np
 from bokeh.document import Document
 from bokeh.events import DocumentReady, Tap
-from bokeh.layouts import column, row
+from bokeh.layouts import column
 from bokeh.models import Button, ColumnDataSource, LayoutDOM, Range1d, Select, TapTool
 from bokeh.plotting import figure
 
@@ -15,18 +11,21 @@ from wmm.estimators.gtm.hierarchical import HierarchicalGTM
 from wmm.plot import style
 from wmm.plot.topographies import leaves_under
 from wmm.report.colours import SHAPES
-from wmm.report.parts import INK, chart, hexes, ignore_selection, note, script
+from wmm.report.parts import (
+    INK,
+    SavedAt,
+    chart,
+    hexes,
+    ignore_selection,
+    in_a_shell,
+    note,
+    script,
+    wrapping,
+)
 
-BADGE = 24  # pixels across
+BADGE = 26  # pixels across
 LEVEL = 52  # pixels from a node down to its children
-MOST_ABREAST = 40  # leaves, beyond which every other one is lowered to make room
-
-
-class SavedAt(NamedTuple):
-    """Where a model is saved, for the commands that the page spells."""
-
-    model: Path
-    results: Path | None = None  # the folder that holds it and the page, if a command wrote them
+LEAF = 44  # pixels from one leaf to the next, at least
 
 
 def tree(model: HierarchicalGTM, which: Select) -> figure:
@@ -34,31 +33,30 @@ def tree(model: HierarchicalGTM, which: Select) -> figure:
     nodes, leaves = model.tree_, leaves_under(model, 0)
     x = np.array([np.mean([*map(leaves.index, leaves_under(model, at))]) for at in nodes.index])
     y = -nodes.depth.to_numpy(float)
-    if len(leaves) > MOST_ABREAST:
-        y[leaves[1::2]] -= 1
     plot = chart(
         name="tree",
-        title="Click a node to open its map. Under each leaf is its cluster.",
-        height=int(LEVEL * (1.3 - y.min())) + 30,
+        height=int(LEVEL * (1.6 - y.min())),
+        min_width=LEAF * (len(leaves) + 1),
         x_range=Range1d(-1, len(leaves)),
-        y_range=Range1d(y.min() - 0.8, 0.5),
+        y_range=Range1d(y.min() - 1.1, 0.5),
         outline_line_color=None,
     )
     plot.axis.visible = False
     parents = nodes.parent.to_numpy()[1:]
     plot.segment(x[parents], y[parents], x[1:], y[1:], line_color="#999999")
     here = ColumnDataSource({"x": x[:1], "y": y[:1]})
-    plot.scatter("x", "y", source=here, size=BADGE + 14, color=INK)
+    plot.scatter("x", "y", source=here, marker="square", size=BADGE + 12, color=INK)
     rings = hexes(style.colour(nodes.cluster.to_numpy()))
-    numbers = list(map(str, nodes.index))
+    numbers = [f"N{node}" for node in nodes.index]
     source = ColumnDataSource({"x": x, "y": y, "number": numbers, "ring": rings})
     _badges(plot, source, which, line_color="ring", line_width=3)
     clusters = nodes.cluster.to_numpy()[leaves]
     plot.text(
         x[leaves],
-        y[leaves] - 0.55,
-        [f"{SHAPES[style.marker(cluster)][1]}{cluster}" for cluster in clusters],
+        y[leaves] - 0.7,
+        [f"cluster\n{SHAPES[style.marker(cluster)][1]}{cluster}" for cluster in clusters],
         anchor="center",
+        text_align="center",
         text_color=hexes(style.colour(clusters)),
         text_font_size="11px",
     )
@@ -88,9 +86,9 @@ def splitter(
         picks=picks,
         advice=advice,
         command=command,
-        path=saved_at and _in_a_shell(saved_at.model),
+        path=saved_at and in_a_shell(saved_at.model),
         # Each split then starts from the last one's model, even if the page is not loaded again.
-        options=f" --out {_in_a_shell(results)} --overwrite" if results else "",
+        options=f" --out {in_a_shell(results)} --overwrite" if results else "",
     )
     again, up = Button(label="Forget the points"), Button(label="Up to the parent")
     plot.js_on_event(Tap, pick)
@@ -98,20 +96,15 @@ def splitter(
     again.js_on_click(pick)
     document.js_on_event(DocumentReady, pick)
     up.js_on_click(script("open_parent", which=which, parents=model.tree_.parent.tolist()))
-    advice.align = "center"
-    controls = row(advice, again, up, sizing_mode="stretch_width")
-    return column(controls, command, sizing_mode="stretch_width")
-
-
-def _in_a_shell(path: Path) -> str:
-    """A name that starts with a dash would be taken for an option."""
-    return shlex.quote("./" * str(path).startswith("-") + str(path))
+    return column(wrapping(advice, again, up), command, sizing_mode="stretch_width")
 
 
 def _badges(plot: figure, source: ColumnDataSource, which: Select, **ring: str | int) -> None:
-    """Numbered discs, each of which opens that node."""
-    discs = plot.scatter("x", "y", source=source, size=BADGE, fill_color="white", **ring)
-    numbers = plot.text("x", "y", "number", source=source, anchor="center", text_font_size="12px")
-    ignore_selection(discs, numbers)
+    """Numbered squares, each of which opens that node."""
+    squares = plot.scatter(
+        "x", "y", source=source, marker="square", size=BADGE, fill_color="white", **ring
+    )
+    numbers = plot.text("x", "y", "number", source=source, anchor="center", text_font_size="11px")
+    ignore_selection(squares, numbers)
     opener = script("open_node", which=which)
-    plot.add_tools(TapTool(renderers=[discs], behavior="inspect", callback=opener, visible=False))
+    plot.add_tools(TapTool(renderers=[squares], behavior="inspect", callback=opener, visible=False))

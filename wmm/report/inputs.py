@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from wmm.estimators.base import Estimator
+from wmm.estimators.clustering import Clustering
 from wmm.estimators.density import Density
 from wmm.estimators.gtm.mixed import MixedDensity
 from wmm.estimators.novelty import NoveltyDetector
@@ -15,9 +16,11 @@ from wmm.estimators.preparation import row_hashes
 from wmm.estimators.training import MOST_SHOWN_ROWS
 from wmm.io.tables import Table, unique_names
 
+MIN_KEPT = 100  # of the strangest rows, of the least certain, and of each cluster
+
 
 class Known(NamedTuple):
-    """The training rows that could be shown. The first few are a fair sample, or the earliest."""
+    """The training rows that could be shown. Any that must be are first, and then a sample."""
 
     positions: np.ndarray  # among the training rows
     table: Table  # the user's cells, indexed by what the page is to call each row
@@ -33,24 +36,23 @@ def from_fit(
 
     Of the table's other columns, only those that are to be `shown` go any further.
     """
-    rows = _candidates(model)
+    rows = _candidates(model, answers.get("p_value"))
     cells = table.cells.iloc[rows].loc[:, table.cells.columns.isin([*values, *shown])]
     numbers = model.encode(as_fitted(model, values.iloc[rows]))
     return Known(rows, replace(table, cells=cells), list(values), numbers, answers.iloc[rows])
 
 
 def from_model(model: Estimator, table: ArrayLike | None) -> Known:
-    """The rows that the model keeps for plots, or those of the `table` that it was fitted to."""
+    """The rows as the model keeps them, or else as in the `table` that it was fitted to."""
+    positions = _candidates(model, getattr(model, "held_out_log_density_", None))
     if table is None:
-        positions, values = model.training_.shown_rows, model.training_.shown_table
+        values = model.training_rows(positions)
         cells, fitted = in_cells(model, values).set_axis(positions), _own_names(model)
     else:
-        positions = _candidates(model)
         cells, fitted, values = _match(model, pd.DataFrame(table), positions)
     answers = model.annotate().iloc[positions].reset_index(drop=True)
     if isinstance(model, Density):
-        asked = as_fitted(model, pd.DataFrame(values))
-        answers = answers.join(NoveltyDetector(model).annotate(asked, answers.log_density))
+        answers = answers.join(_novelty(model, positions, values, answers.log_density))
     return Known(positions, Table(cells, ".", True, "", "row"), fitted, values, answers)
 
 
@@ -60,12 +62,39 @@ def in_cells(model: Estimator, values: np.ndarray) -> pd.DataFrame:
     return cells.set_axis(_own_names(model), axis="columns")
 
 
-def _candidates(model: Estimator) -> np.ndarray:
-    """The rows that the model keeps for plots, then those it did not fit if all can be shown."""
+def is_held(model: Estimator, positions: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Whether each of these rows of `values` is the training row at its position."""
+    return row_hashes(values) == model.training_.hashes[positions]
+
+
+def _novelty(
+    model: Density, positions: np.ndarray, values: np.ndarray, log_density: pd.Series
+) -> pd.DataFrame:
+    """A row whose cells the model did not keep is judged by its held-out density alone."""
+    detector, held = NoveltyDetector(model).fit(), is_held(model, positions, values)
+    scores = model.held_out_log_density_[positions]
+    judged = {"p_value": detector.tail_.p_values(scores), "novel": scores < detector.offset_}
+    table = pd.DataFrame(judged).assign(to_blame="")
+    table[held] = detector.annotate(as_fitted(model, pd.DataFrame(values[held])), log_density[held])
+    return table
+
+
+def _candidates(model: Estimator, ordinariness: ArrayLike | None) -> np.ndarray:
+    """The rows that a sample must not miss, then those that the model keeps for plots.
+
+    The former take turns, so that a page with little room has the first of each kind.
+    """
     kept, total = model.training_.shown_rows, len(model.map_)
-    return (
-        kept if total > MOST_SHOWN_ROWS else np.append(kept, np.setdiff1d(np.arange(total), kept))
-    )
+    rows = np.append(kept, np.setdiff1d(np.arange(total), kept))
+    ranks = pd.DataFrame({"none": np.inf}, rows)
+    if ordinariness is not None and not model.in_order:
+        ranks["strange"] = pd.Series(np.asarray(ordinariness)).rank(method="first")
+    if isinstance(model, Clustering):
+        ranks["doubtful"] = pd.Series(model.probabilities_.max(1)).rank(method="first")
+        ranks["member"] = ranks.groupby(model.labels_[rows]).cumcount() + 1
+    first = ranks.min(axis="columns")
+    order = first.where(first <= MIN_KEPT).sort_values(kind="stable").index
+    return order.to_numpy()[:MOST_SHOWN_ROWS]
 
 
 def _match(
@@ -89,7 +118,7 @@ def _match(
     fitted = [names[at] for at in places]
     cells = cells.iloc[rows].set_axis(names, axis="columns")
     values = model.encode(as_fitted(model, cells[fitted]))
-    if (wrong := rows[row_hashes(values) != model.training_.hashes[rows]]).size:
+    if (wrong := rows[~is_held(model, rows, values)]).size:
         raise ValueError(
             f"Row {wrong.min()} of table is not the row that was fitted: pass the training table, "
             "in the same order."

@@ -4,7 +4,6 @@ import html
 from textwrap import TextWrapper
 
 import numpy as np
-from bokeh.layouts import row
 from bokeh.models import (
     Button,
     CDSView,
@@ -15,24 +14,35 @@ from bokeh.models import (
     LayoutDOM,
     PlainText,
     Range1d,
+    Select,
+    Slider,
     StringFormatter,
     TableColumn,
+    TextInput,
 )
 from bokeh.plotting import figure
 
 from wmm.estimators.base import Estimator
 from wmm.plot.style import shorten
-from wmm.report.parts import INK, chart, ignore_selection, note, script, spell
+from wmm.report.parts import INK, chart, ignore_selection, note, script, spell, wrapping
 from wmm.report.sample import Column, Sample
 
 MOST_AXES = 10
 MOST_LINES = 600  # beyond which they only hide one another, and are slow to draw
-LETTERS_ACROSS = 150  # that the names of all the axes share
+MAX_RINGED = 10  # rows of a selection
+AXIS_WIDTH = 90  # pixels, at least
+LETTERS = 14  # in a line of an axis's name
 
 
 def field(at: int) -> str:
     """The source's name for one of `Sample.columns`. The user's own could be read as markup."""
     return f"column_{at}"
+
+
+def fields_of(sample: Sample) -> dict[str, str]:
+    """The source's name for each of the model's answers."""
+    places = {id(one): at for at, one in enumerate(sample.columns())}
+    return {name: field(places[id(one)]) for name, one in sample.answers.items()}
 
 
 def source_of(sample: Sample) -> ColumnDataSource:
@@ -42,48 +52,91 @@ def source_of(sample: Sample) -> ColumnDataSource:
         field(at): one.cells.tolist() if one.cells.dtype == object else one.cells
         for at, one in enumerate(sample.columns())
     }
-    places = {name: np.full(count, np.nan, np.float32) for name in ("x", "y", "share")}
+    places = {name: np.full(count, np.nan, np.float32) for name in ("x", "y", "share", "depth")}
     looks = {"colour": ["grey"] * count, "marker": ["dot"] * count}
     return ColumnDataSource(cells | places | looks, name="rows")
 
 
-def views(model: Estimator, sample: Sample, source: ColumnDataSource) -> list[LayoutDOM]:
+def views(
+    model: Estimator,
+    sample: Sample,
+    source: ColumnDataSource,
+    plot: figure,
+    which: Select,
+    slider: Slider | None,
+) -> dict[str, LayoutDOM]:
     """They hold the selected rows, or all that are on the map if none is selected."""
     lines, listed = IndexFilter([], name="lines"), IndexFilter([], name="listed")
-    count = note("count")
+    parallel = _parallel(model, sample, source, CDSView(filter=lines))
+    # The table has a selection of its own, so that a click on a row leaves the others listed.
+    cells = ColumnDataSource({name: [] for name in source.data}, name="cells")
     order = np.random.default_rng(0).permutation(len(sample.positions)).astype(np.int32)
-    parts = {"source": source, "listed": listed}
-    update = script("list_rows", **parts, lines=lines, count=count, order=order, most=MOST_LINES)
-    source.selected.js_on_change("indices", update)
-    source.js_on_change("data", update)
-    clear, download = Button(label="Clear the selection"), Button(label="Download these rows")
-    clear.js_on_click(script("clear_selection", source=source))
-    download.js_on_click(
-        script("download", listed=listed, header=sample.header, records=sample.records)
+    count, parts = note("count"), {"source": source, "cells": cells}
+    update = script(
+        "list_rows", **parts, listed=listed, lines=lines, count=count, order=order, most=MOST_LINES
     )
-    count.align = "center"
-    return [
-        row(count, clear, download, sizing_mode="stretch_width"),
-        _parallel(model, sample, source, CDSView(filter=lines)),
-        _table(sample, source, CDSView(filter=listed)),
-    ]
+    rings = ColumnDataSource({"x": [], "y": []}, name="rings")
+    for colour, width in ("white", 5), (INK, 2):
+        plot.scatter(
+            "x", "y", source=rings, size=22, fill_color=None, line_color=colour, line_width=width
+        )
+    ranges = [plot.x_range, plot.y_range]
+    ring = script("ring_rows", **parts, rings=rings, ranges=ranges, most=MAX_RINGED)
+    source.selected.js_on_change("indices", update, ring)
+    source.js_on_change("data", update, ring)
+    cells.selected.js_on_change("indices", ring)
+
+    box, status = _finder(model, sample, source, which)
+    clear, download = Button(label="Clear the selection"), Button(label="Download these rows")
+    clear.js_on_click(script("clear_selection", **parts, box=box))
+    file = {"header": sample.header, "records": sample.records, "decimal": sample.decimal}
+    level = {"slider": slider, "own": slider and slider.value, "fields": fields_of(sample)}
+    download.js_on_click(script("download", listed=listed, source=source, **file, **level))
+    return {
+        "selection": wrapping(box, status, count, clear, download),
+        "parallel": parallel,
+        "table": _table(sample, cells, CDSView(filter=listed)),
+    }
+
+
+def _finder(
+    model: Estimator, sample: Sample, source: ColumnDataSource, which: Select
+) -> tuple[TextInput, LayoutDOM]:
+    """A box that selects a row by its name or any of the columns that were not fitted."""
+    box = TextInput(name="find", placeholder=f"Find an ID or a {sample.names.name}", width=200)
+    status, carried = note("found"), set(map(id, sample.carried))
+    status.sizing_mode = None
+    among = " on this page, which holds a sample," * (len(sample.positions) < len(model.map_))
+    find = script(
+        "find_rows",
+        box=box,
+        status=status,
+        source=source,
+        which=which,
+        identifiers=[field(at) for at, one in enumerate(sample.columns()) if id(one) in carried],
+        names=field(0),
+        missing=f"No row{among} matches.",
+    )
+    box.js_on_change("value", find)
+    return box, status
 
 
 def _parallel(model: Estimator, sample: Sample, source: ColumnDataSource, view: CDSView) -> figure:
     places = sorted(list(sample.fitted)[:MOST_AXES])
-    some = f": the {len(places)} columns that follow the map most closely"
+    some = f": the {len(places)} columns that matter most"
     plot = chart(
         name="parallel",
         title="Parallel coordinates" + some * (len(places) < model.n_features_in_),
         height=300,
+        min_width=AXIS_WIDTH * len(places),
         x_range=Range1d(-0.5, len(places) - 0.5),
         y_range=Range1d(-0.12, 1.12),
     )
-    letters, ends = LETTERS_ACROSS // len(places), []
+    ends = []
     for axis, at in enumerate(places):
         heights, low, high = _axis(sample.values[:, at], sample.fitted[at], sample.is_framed)
         source.data[f"height_{axis}"] = heights
-        ends += [(axis, -0.06, shorten(low, letters)), (axis, 1.06, shorten(high, letters))]
+        ends += [(axis, -0.06, shorten(low, LETTERS)), (axis, 1.06, shorten(high, LETTERS))]
     # A single axis has no neighbour to be joined to, so each row is a dash across it.
     spans: list[tuple[float, str, float, str]] = [
         (axis, f"height_{axis}", axis + 1, f"height_{axis + 1}") for axis in range(len(places) - 1)
@@ -98,7 +151,7 @@ def _parallel(model: Estimator, sample: Sample, source: ColumnDataSource, view: 
     for axis in axes:
         ignore_selection(plot.scatter(axis, f"height_{axis}", **rows, **look))
     plot.text(*zip(*ends, strict=True), anchor="center", text_font_size="11px", text_color=INK)
-    wrapper = TextWrapper(letters, max_lines=3, placeholder="…")
+    wrapper = TextWrapper(LETTERS, max_lines=3, placeholder="…")
     names = [PlainText(wrapper.fill(sample.fitted[at].name)) for at in places]
     plot.xaxis[0].update(
         ticker=FixedTicker(ticks=axes),
@@ -149,7 +202,7 @@ def _table(sample: Sample, source: ColumnDataSource, view: CDSView) -> DataTable
         sizing_mode="stretch_width",
         autosize_mode="none",
         index_position=None,
-        selectable=False,
+        selectable=True,
         reorderable=False,
         scroll_to_selection=False,
     )

@@ -20,16 +20,18 @@ from wmm.models.geometry import volume
 from wmm.plot import numbering, views
 from wmm.plot.lifts import lifted, lifted_by_mixture
 from wmm.plot.stacks import fanned
-from wmm.plot.topographies import AXES, EDGE, SHADES, on_node
+from wmm.plot.topographies import AXES, EDGE, SHADES, on_node, rows_under
 from wmm.plot.views import Grid
 from wmm.report import colours
 from wmm.report.parts import hexes
 from wmm.report.sample import Sample
+from wmm.wording import counted
 
 MOST_SIDE, LEAST_SIDE = 64, 4  # grid points
 FINE_SIDE, LINE_POINTS = 200, 512
 MOST_TABULATED = 400_000  # numbers, over all the maps
 STEPS = 2**16 - 1  # in which a generated column's range is stored
+PALEST = 0.4  # the opacity of a row that is hardly sure to be under a node
 FANNED_AXES = f"{AXES[0]} (stacked rows are fanned out)", AXES[1]
 GREYS = hexes(SHADES(np.linspace(0, 1, colours.LEVELS)))
 
@@ -45,7 +47,7 @@ class Map(NamedTuple):
     rows: np.ndarray  # which of the sample's are on it
     x: np.ndarray
     y: np.ndarray
-    shares: np.ndarray  # the probability that each belongs on it
+    shares: np.ndarray  # their opacities: the probability that each belongs on it
     marks: dict[str, list]  # the numbers of clusters, or of a node's children, and their places
     backgrounds: list[dict[str, Any]]
     generated: dict[str, Any] | None
@@ -56,7 +58,7 @@ def maps_of(model: Estimator, sample: Sample) -> list[Map]:
     if isinstance(model, HierarchicalGTM):
         return _of_tree(model, sample)
     points, axes = model.map_[sample.positions], list(AXES)
-    box, side = views.bounds(model.map_[model.training_.shown_rows], 0.06), _side(sample, 1)
+    box, side = _frame(model.map_[model.training_.shown_rows], points, 0.06), _side(sample, 1)
     if isinstance(model, GridDensity):
         grid, points, axes = _square(side), fanned(points, model.grid_size_), list(FANNED_AXES)
         backgrounds, generated = _of_node(model, 0, grid, sample)
@@ -68,15 +70,23 @@ def maps_of(model: Estimator, sample: Sample) -> list[Map]:
             axes[1] = "spread at random, since the map is a line"
         backgrounds, generated = _of_latent_space(model, grid, sample)
     backgrounds.insert(0, _density(model, grid))
-    marks = _cluster_marks(model, sample, points)
-    maps = [_map("the map", axes, grid.box, points, marks, backgrounds, generated)]
+    maps = [_map("the map", axes, grid.box, points, backgrounds, generated)]
     columns = [sample.fitted[at] for at in model.training_.scaling.kept if at in sample.fitted]
     if len(columns) == 2 and all(column.numbers is not None for column in columns):
         points = np.column_stack([np.asarray(column.numbers) for column in columns])
         if len(whole := points[np.isfinite(points).all(1) & sample.is_framed]):
-            marks, axes = _cluster_marks(model, sample, points), [column.name for column in columns]
-            maps.append(_map("the two columns", axes, views.bounds(whole), points, marks, [], None))
+            axes, box = [column.name for column in columns], _frame(whole, points, 0.1)
+            maps.append(_map("the two columns", axes, box, points, [], None))
+    if isinstance(model, WarpedMixture):
+        return [one._replace(marks=cluster_marks(model, sample, one)) for one in maps]
     return maps
+
+
+def _frame(ordinary: np.ndarray, points: np.ndarray, margin: float) -> np.ndarray:
+    """A box round the `ordinary` points, and round those others that would not shrink them much."""
+    low, high = views.bounds(ordinary, 1).T
+    near = points[((points >= low) & (points <= high)).all(1)]
+    return views.bounds(np.vstack([ordinary, near]), margin)
 
 
 def _of_tree(model: HierarchicalGTM, sample: Sample) -> list[Map]:
@@ -84,16 +94,19 @@ def _of_tree(model: HierarchicalGTM, sample: Sample) -> list[Map]:
     grid = _square(_side(sample, len(tree)))
     for node in tree.itertuples():
         points, shares = on_node(model, node.Index, sample.positions, sample.values)
+        # Each row is under one leaf, so that a node has the same rows wherever they are counted.
+        is_under = rows_under(model, node.Index)
+        points[~is_under[sample.positions]] = np.nan
         drawn = np.isfinite(points[:, 0])
         backgrounds, generated = _of_node(model, node.Index, grid, sample)
         backgrounds.append(_crowding(points[drawn], grid, shares[drawn]))
         children = tree[tree.parent == node.Index]
-        marks = _marks(children.index, children[["map_1", "map_2"]].to_numpy())
+        marks = _marks(map("N{}".format, children.index), children[["map_1", "map_2"]].to_numpy())
         kind = f"cluster {node.cluster}, " if node.cluster >= 0 else ""
-        name = f"node {node.Index}: {kind}{node.rows:,.0f} rows"
+        name = f"node N{node.Index}: {kind}{counted(int(is_under.sum()), 'row')}"
         points = fanned(points, model.grid_size_)
-        one = _map(name, list(FANNED_AXES), grid.box, points, marks, backgrounds, generated)
-        maps.append(one._replace(shares=shares[drawn].astype(np.float32)))
+        one = _map(name, list(FANNED_AXES), grid.box, points, backgrounds, generated)
+        maps.append(one._replace(marks=marks, shares=shares[drawn].clip(PALEST).astype(np.float32)))
     return maps
 
 
@@ -103,7 +116,8 @@ def _map(name: str, axes: list[str], box: np.ndarray, points: np.ndarray, *furni
     # A column's offset may be far greater than its spread; no map's is.
     is_offset = (np.abs(box).max(1) > 1e3 * np.ptp(box, axis=1)).any()
     x, y = np.ascontiguousarray(points[rows].T, np.float64 if is_offset else np.float32)
-    return Map(name, axes, box.tolist(), rows, x, y, np.ones(len(rows), np.float32), *furnishings)
+    shares, marks = np.ones(len(rows), np.float32), _marks([], np.zeros((0, 2)))
+    return Map(name, axes, box.tolist(), rows, x, y, shares, marks, *furnishings)
 
 
 def _side(sample: Sample, maps: int) -> int:
@@ -192,11 +206,10 @@ def _background(
     return {"name": name, "image": image, "legend": legend}
 
 
-def _cluster_marks(model: Estimator, sample: Sample, points: np.ndarray) -> dict[str, list]:
-    if not isinstance(model, WarpedMixture):
-        return _marks([], np.zeros((0, 2)))
-    labels = np.where(np.isfinite(points).all(1), model.labels_[sample.positions], -1)
-    return _marks(*numbering.places(points, labels))
+def cluster_marks(model: WarpedMixture, sample: Sample, on: Map) -> dict[str, list]:
+    """The numbers of the model's clusters, and where to write them on a map."""
+    labels = model.labels_[sample.positions[on.rows]]
+    return _marks(*numbering.places(np.column_stack([on.x, on.y]), labels))
 
 
 def _marks(numbers: Any, places: np.ndarray) -> dict[str, list]:

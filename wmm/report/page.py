@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bokeh.document import Document
 from bokeh.embed import components
+from bokeh.models import LayoutDOM
 from bokeh.resources import Resources
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
@@ -13,14 +14,16 @@ from wmm import display
 from wmm.estimators.base import Estimator
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.io.atomic import atomic_file
-from wmm.report import checks
+from wmm.plot.style import shorten
+from wmm.report import checks, levels
 from wmm.report.explorer import explorer
-from wmm.report.hierarchy import SavedAt
 from wmm.report.inputs import Known, from_model
-from wmm.report.parts import template
+from wmm.report.maps import maps_of
+from wmm.report.parts import SavedAt, template
 from wmm.report.profiles import profiles_of
-from wmm.report.sample import choose
+from wmm.report.sample import LONGEST_NAME, choose
 from wmm.summary import Words, gather, in_words
+from wmm.wording import size_of
 
 
 def save(
@@ -41,7 +44,7 @@ def save(
         names the rows. If the model or the table has no column names, the fitted columns come
         first. Without it, the page has the rows that the model keeps for plots.
     model_path
-        Where a hierarchy is saved. The page then gives splits as commands, and otherwise as Python.
+        Where the model is saved. The page then gives cuts and splits as commands, not as Python.
     rows
         False leaves out the rows, and with them the map and the profiles of tiny clusters.
     overwrite
@@ -66,12 +69,23 @@ def render(
 ) -> bytes:
     """The contents of the file."""
     sample, document = choose(model, known), Document()
-    views = {
-        "explorer": explorer(model, sample, saved_at, document) if rows else None,
-        "coclustering": checks.coclustering(model) if isinstance(model, WarpedMixture) else None,
-        "diagnostics": checks.charts(model),
-    }
-    roots = {name: view for name, view in views.items() if view is not None}
+    maps, slider = maps_of(model, sample) if rows else [], None
+    roots: dict[str, LayoutDOM] = {}
+    found = levels.levels_of(model, sample, maps)
+    profiles = {count: level.profiles for count, level in enumerate(found, 1) if rows}
+    own = getattr(model, "n_clusters_", 1)
+    profiles = profiles or {own: profiles_of(model, sample, rows)}
+    terms = list(sample.answers) if rows else []
+    if isinstance(model, WarpedMixture):
+        if found:
+            slider = levels.slider_for(model, found)
+            roots |= levels.views(model, found, slider, saved_at, document)
+        roots["coclustering"] = checks.coclustering(model)
+        terms += ["dimension", "probability", "stray"]
+    if rows:
+        roots |= explorer(model, sample, maps, found, slider, saved_at, document)
+    roots |= {f"diagnostic {at}": plot for at, plot in enumerate(checks.charts(model))}
+    fitted = [shorten(known.fitted[at], LONGEST_NAME) for at in model.training_.scaling.kept]
     with document.models.freeze():
         for root in roots.values():
             document.add_root(root)
@@ -81,7 +95,13 @@ def render(
         title=title,
         answer=display.of_words(type(model).__name__, words._replace(details={})),
         notices=sample.notices,
-        profiles=profiles_of(model, sample, rows),
+        size=size_of(len(model.map_), len(fitted)),
+        fitted=fitted,
+        terms=terms,
+        own_profiles=profiles[own],
+        all_profiles=profiles,
+        importance=sample.importance.meaning,
+        bars=[(one.name, sample.importance.shares[at]) for at, one in sample.fitted.items()],
         numbers=words.details | checks.numbers(model),
         places=places,
         library=library.render_js(),

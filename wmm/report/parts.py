@@ -1,17 +1,33 @@
 """The page's templates and scripts, and the look that its charts share."""
 
+import shlex
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-from bokeh.models import CustomJS, Div, GlyphRenderer
+from bokeh.layouts import row
+from bokeh.models import CustomJS, Div, GlyphRenderer, LayoutDOM
 from bokeh.plotting import figure
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from matplotlib.colors import to_hex
 
 INK = "#222222"
 MOST_DECIMALS = 8
+NARROWEST = 200  # pixels, to which a control may shrink
+
+
+class SavedAt(NamedTuple):
+    """Where a model is saved, for the commands that the page spells."""
+
+    model: Path
+    results: Path | None = None  # the folder that holds it and the page, if a command wrote them
+
+
+def in_a_shell(path: Path) -> str:
+    """A path as a word of a command. One that starts with a dash would be taken for an option."""
+    return shlex.quote("./" * str(path).startswith("-") + str(path))
 
 
 @cache
@@ -38,6 +54,15 @@ def note(name: str, text: str = "", *, is_markup: bool = False) -> Div:
         sizing_mode="stretch_width",
         stylesheets=[".bk-clearfix { width: 100%; overflow-wrap: anywhere }"],
     )
+
+
+def wrapping(*parts: LayoutDOM) -> LayoutDOM:
+    """A row of controls, which goes on to another line on a narrow screen."""
+    for part in parts:
+        part.align = "center"
+        if part.sizing_mode == "stretch_width":
+            part.min_width = NARROWEST
+    return row(*parts, sizing_mode="stretch_width", styles={"flex-wrap": "wrap"})
 
 
 def chart(**settings: Any) -> figure:

@@ -1,13 +1,12 @@
 """Playing a time model's path over its map."""
 
 import numpy as np
-from bokeh.layouts import row
 from bokeh.models import ColumnDataSource, LayoutDOM, Slider, Toggle
 from bokeh.plotting import figure
 
 from wmm.estimators.gtm.temporal import TemporalGTM
 from wmm.report import listing
-from wmm.report.parts import INK, note, script
+from wmm.report.parts import INK, note, script, wrapping
 from wmm.report.sample import Sample
 
 TRAIL = 30  # steps
@@ -23,7 +22,7 @@ def player(model: TemporalGTM, sample: Sample, plot: figure, source: ColumnDataS
     )
     count, now = len(sample.positions), note("now")
     slider = Slider(name="time", start=0, end=max(count - 1, 1), value=0, step=1)
-    slider.update(show_value=False, tooltips=False, sizing_mode="stretch_width", align="center")
+    slider.update(show_value=False, tooltips=False, sizing_mode="stretch_width", margin=(5, 12))
     starts = model.lengths_.cumsum() - model.lengths_
     step = script(
         "step",
@@ -42,5 +41,5 @@ def player(model: TemporalGTM, sample: Sample, plot: figure, source: ColumnDataS
     button = Toggle(label="Play", width=70)
     play = script("play", button=button, slider=slider, pause=1000 / ROWS_A_SECOND)
     button.js_on_change("active", play)
-    now.update(sizing_mode="inherit", width=200, align="center")
-    return row(button, slider, now, sizing_mode="stretch_width", spacing=8)
+    now.update(sizing_mode="inherit", width=200)
+    return wrapping(button, slider, now)

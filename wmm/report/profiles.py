@@ -13,8 +13,9 @@ from wmm.estimators.preparation import wild_rows
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.plot.style import shorten
 from wmm.report.colours import ramp
+from wmm.report.importance import is_category
 from wmm.report.parts import hexes, spell
-from wmm.report.sample import LONGEST_NAME, Sample, is_category
+from wmm.report.sample import LONGEST_NAME, Sample
 
 MOST_CLUSTERS = 100
 MIN_CELLS = 5  # behind a mean on a page without rows, since the moments of fewer give them away

@@ -11,11 +11,14 @@ import numpy as np
 import pandas as pd
 
 from wmm.estimators.base import Estimator
-from wmm.estimators.gtm.mixed import MixedDensity
+from wmm.estimators.clustering import Clustering
+from wmm.estimators.density import Density
 from wmm.io.cells import is_empty, to_number
 from wmm.io.outputs import append_results, write_csv
 from wmm.plot.style import shorten
-from wmm.report.inputs import Known
+from wmm.report.importance import Importance, importance_of
+from wmm.report.inputs import Known, is_held
+from wmm.wording import counted
 
 MOST_FITTED, MOST_CARRIED = 40, 12  # columns
 MOST_CELLS = 200_000
@@ -23,7 +26,9 @@ MOST_CSV_BYTES = 2_000_000  # as the page spells them; the cells are in it once 
 MOST_SURVEYED_ROWS = 1000
 LONGEST_NAME, LONGEST_CELL = 80, 120
 DIGITS = 6
-LEADING_ANSWERS = ("cluster", "probability", "predicted_class", "p_value")
+LEADING_ANSWERS = ("cluster", "probability", "predicted_class")
+# The page has one word for each of these, wherever it shows them. Files keep the library's names.
+TERMS = {"probability": "certainty", "p_value": "novelty"}
 
 _RECORD = re.compile(r'(?:[^"\n]+|"[^"]*")*+\n')
 
@@ -44,9 +49,11 @@ class Sample(NamedTuple):
     names: Column  # a line of the file, or a label of the DataFrame's index
     carried: list[Column]  # the table's other columns, identifiers first
     fitted: dict[int, Column]  # by place among the model's columns, the most telling first
+    importance: Importance
     values: np.ndarray  # (rows, the model's columns)
     answers: dict[str, Column]
-    header: str  # of a CSV file
+    decimal: str  # the mark of a CSV file
+    header: str  # of that file
     records: list[str]  # each row's part of that file
     notices: list[str]  # on what is left out
 
@@ -61,8 +68,8 @@ class Sample(NamedTuple):
 def choose(model: Estimator, known: Known) -> Sample:
     """As much of what is `known` as the page has room for."""
     rows, cells = np.arange(len(known.positions)), known.table.cells
-    surveyed = rows[:MOST_SURVEYED_ROWS]
-    places = _telling(known.values[surveyed], model.map_[known.positions[surveyed]])
+    surveyed, importance = rows[:MOST_SURVEYED_ROWS], importance_of(model)
+    places = np.argsort(-importance.shares, kind="stable")[:MOST_FITTED].tolist()
     fitted = [known.fitted[at] for at in places]
     others = cells.iloc[surveyed].drop(columns=known.fitted)
     carried = sorted(others, key=lambda name: not _is_identifier(others[name]))[:MOST_CARRIED]
@@ -92,28 +99,15 @@ def choose(model: Estimator, known: Known) -> Sample:
             else _measured(renamed[name].name, known.values[rows, at])
             for at, name in zip(places, fitted, strict=True)
         },
+        importance,
         known.values[rows],
-        {name: _answer(frame[name]) for name in known.answers},
+        {name: _answer(frame[name].rename(TERMS.get(name, name))) for name in known.answers},
+        decimal,
         header,
         [records[at] for at in rows],
-        _notices(model, count, len(fitted), len(carried), others.shape[1]),
+        _notices(model, count, len(fitted), len(carried), others.shape[1])
+        + _unheld(model, known, rows),
     )
-
-
-def is_category(model: Estimator, column: int) -> bool:
-    """Whether the values of one of the model's columns have no order, and so no mean."""
-    name = model.column_names()[column]
-    return isinstance(model, MixedDensity) and model.noise_[name] == "categorical"
-
-
-def _telling(values: np.ndarray, points: np.ndarray) -> list[int]:
-    """The columns, led by those of whose variance a quadratic on the map explains the most."""
-    centred = np.nan_to_num(values - pd.DataFrame(values).mean().to_numpy())
-    x, y = (points - points.mean(0)).T
-    terms = np.column_stack([np.ones(len(x)), x, y, x * x, x * y, y * y])
-    explained = ((terms @ np.linalg.lstsq(terms, centred)[0]) ** 2).sum(0)
-    shares = explained / ((centred**2).sum(0) + 1e-300)
-    return np.argsort(-shares, kind="stable")[:MOST_FITTED].tolist()
 
 
 def _is_identifier(cells: pd.Series) -> bool:
@@ -165,18 +159,29 @@ def _measured(name: object, numbers: np.ndarray) -> Column:
     return Column(shorten(name, LONGEST_NAME), np.array(cells, float), finite)
 
 
+def _unheld(model: Estimator, known: Known, rows: np.ndarray) -> list[str]:
+    count = int((~is_held(model, known.positions[rows], known.values[rows])).sum())
+    notice = f"The cells of {counted(count, 'row')} are blank, since the model did not keep them."
+    return [notice] * bool(count)
+
+
 def _notices(model: Estimator, rows: int, fitted: int, carried: int, others: int) -> list[str]:
     notices, total = [], len(model.map_)
     if rows < total:
-        which = "the first" if model.in_order else "a sample of"
+        which, kept = "a sample of", ""
+        if model.in_order:
+            which = "the first"
+        elif isinstance(model, Density):
+            more = ", the least certain and every small cluster" * isinstance(model, Clustering)
+            kept = f" It always keeps the strangest rows{more}."
         notices.append(
-            f"This page and its download hold {which} {rows:,} of the {total:,} rows. "
+            f"This page and its download hold {which} {rows:,} of the {total:,} rows.{kept} "
             "The answer above is for all of them."
         )
     if fitted < model.n_features_in_:
         notices.append(
             f"Of {model.n_features_in_:,} fitted columns, the page and its download hold the "
-            f"{fitted} that follow the map most closely."
+            f"{fitted} that matter most."
         )
     if carried < others:
         notices.append(f"Of {others:,} other columns, the page and its download hold {carried}.")

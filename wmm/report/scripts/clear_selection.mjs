@@ -1,3 +1,5 @@
-export default ({source}) => {
+export default ({source, cells, box}) => {
   source.selected.indices = []
+  cells.selected.indices = []
+  box.value = ""
 }

@@ -10,7 +10,7 @@ export default ({which, leaves, picks, advice, command, path, options}, cause) =
   if (points.length < 2) {
     advice.text = isLeaf
       ? "To split this leaf, click two or more points on its map."
-      : "Click a number on the map to open that child."
+      : "Click a node on the map to open that child."
     command.text = ""
     return
   }

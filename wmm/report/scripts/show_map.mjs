@@ -1,6 +1,6 @@
-// Put the chosen map's rows, marks and background on the plot.
+// Put the chosen map's rows, marks and background on the plot. Only its rows stay selected.
 export default (parts, cause) => {
-  const {maps, which, ground, legend, source, image, marks, axes, ranges} = parts
+  const {maps, which, ground, legend, source, image, marks, axes, ranges, slider, levels} = parts
   const map = maps[which.value]
   const [[left, right], [bottom, top]] = map.box
   const background = map.backgrounds[ground.value]
@@ -10,7 +10,8 @@ export default (parts, cause) => {
     : {image: [], x: [], y: [], dw: [], dh: []}
   legend.text = background?.legend ?? ""
   ground.disabled = map.backgrounds.length == 0
-  if (cause === ground) return
+  marks.data = levels[slider?.value - 1]?.marks[which.value] ?? map.marks
+  if (cause === ground || cause === slider) return
 
   const spread = (values) => {
     const all = new Float64Array(source.get_length()).fill(NaN)
@@ -18,7 +19,7 @@ export default (parts, cause) => {
     return all
   }
   source.data = {...source.data, x: spread(map.x), y: spread(map.y), share: spread(map.shares)}
-  marks.data = map.marks
+  source.selected.indices = source.selected.indices.filter((row) => !isNaN(source.data.x[row]))
   map.box.forEach(([start, end], axis) => {
     ranges[axis].setv({start, end, reset_start: start, reset_end: end})
     axes[axis].axis_label = map.axes[axis]
