@@ -44,5 +44,5 @@ class Factors(NamedTuple):
 
     def fill(self, rows: np.ndarray) -> np.ndarray:
         """The rows with each missing cell at its expected value."""
-        gaps = np.isnan(rows)
-        return np.where(gaps, self.at(self.given(rows).mean), rows) if gaps.any() else rows
+        missing = np.isnan(rows)
+        return np.where(missing, self.at(self.given(rows).mean), rows) if missing.any() else rows

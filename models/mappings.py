@@ -1,6 +1,6 @@
 """Smooth functions from rows to latent points: back constraints, and NeuroScale's networks.
 
-Each is x = (h(y), y, 1) A. The hidden units h are tanh(y V + b), or Gaussian bumps around chosen
+Each is x = (h(y), y, 1) A. The hidden units h are tanh(y V + b), or Gaussian RBFs around chosen
 rows. The linear term sends a row that is far from the data far from the map's points.
 """
 
@@ -15,7 +15,7 @@ SLACK = 1.25  # how many times the usual stretch costs nothing
 
 
 class Hidden(NamedTuple):
-    """A layer of hidden units. Bumps have centres `weights` and a `width`, and no `offsets`."""
+    """A layer of hidden units. RBFs have centres `weights` and a `width`, and no `offsets`."""
 
     weights: Array  # (units, columns)
     offsets: Array | None = None  # (units,)
@@ -38,7 +38,7 @@ class Network(NamedTuple):
     outer: Array  # (units + columns + 1, latent)
 
     def at(self, rows: Array) -> Array:
-        """The latent points of (n, columns) rows without gaps."""
+        """The latent points of (n, columns) rows with no missing cell."""
         return self.hidden.features(rows) @ self.outer
 
     def then(self, matrix: Array, shift: Array | float = 0.0) -> "Network":

@@ -15,7 +15,7 @@ import numpy as np
 
 from wmm.inference.mcmc import mass_matrix
 from wmm.inference.mcmc.linearise import linearise, whole_table
-from wmm.inference.mcmc.mass_matrix import Metric
+from wmm.inference.mcmc.mass_matrix import MassMatrix
 from wmm.inference.mcmc.sweep import (
     PartitionInfo,
     move_partition,
@@ -30,7 +30,7 @@ from wmm.models.warps.fitc import FITC
 
 TARGET_ACCEPTANCE = 0.78
 SWEEP_WORK = 2e8  # steps × `Chain.work`, beyond which a sweep is cut to its essentials
-REFERENCES = 6  # states over which the held metric is averaged
+REFERENCES = 6  # states over which the held mass matrix is averaged
 SPARE_SLOTS = 6  # with fewer empty slots than this, the sticks' truncation could start to matter
 
 
@@ -40,7 +40,7 @@ class SweepInfo(NamedTuple):
     log_joint: float
     acceptance: float
     diverged: float
-    jump_acceptance: float
+    independence_acceptance: float
     split_merge_acceptance: float
 
 
@@ -48,14 +48,14 @@ class SweepInfo(NamedTuple):
 class Chain:
     """A state with its tuning.
 
-    `basis` approximates the warp for the metric. It is the target's own unless that is exact.
+    `basis` approximates the warp for the mass matrix. It is the target's own unless that is exact.
     """
 
     target: Target
     state: State
     rng: np.random.Generator
     basis: FITC | None = None
-    metric: Metric | None = None
+    mass_matrix: MassMatrix | None = None
     step_size: float = 0.15
     evidence: float = -math.inf  # estimated log p(table, this mode)
 
@@ -99,8 +99,8 @@ class Chain:
 class Pace(NamedTuple):
     """How a sweep spends its effort."""
 
-    trajectory: float  # mean length, in standard deviations of the metric's Gaussian
-    most_steps: int
+    trajectory: float  # mean length, in standard deviations of the mass matrix's Gaussian
+    max_steps: int
     partition_rounds: int  # zero holds the labels
     steadying: bool = False  # whether to add a short trajectory that moves each row on its own
 
@@ -108,14 +108,14 @@ class Pace(NamedTuple):
 HELD_LABELS = Pace(2.0, 6, 0)
 RACING = Pace(2.5, 8, 1)
 SETTLING = Pace(3.0, 16, 3)
-# Smooth deformations are wider than the held metric knows, so sampling takes long trajectories.
+# Smooth deformations are wider than the mass matrix knows, so sampling takes long trajectories.
 SAMPLING = Pace(5.0, 28, 4, steadying=True)
 # Without a warp the labels are all that is slow.
 UNWARPED = Pace(1.6, 3, 2)
 
 
 def retuned(chain: Chain, states: Sequence[State], size: int | None = None) -> tuple[Chain, float]:
-    """`chain` with a basis of `size` and a metric for `states`, and its builder's entropy."""
+    """`chain` with a basis of `size` and a mass matrix for `states`, and that matrix's entropy."""
     target, basis, rng = chain.target, chain.basis, copy.deepcopy(chain.rng)
     if basis is not None:
         points = np.vstack([np.asarray(state.position.latent)[: chain.rows] for state in states])
@@ -124,14 +124,14 @@ def retuned(chain: Chain, states: Sequence[State], size: int | None = None) -> t
         ]
         target = target if target.basis is None else target.with_basis(basis)
     tuned, entropy = mass_matrix.build(target, states, basis)
-    return replace(chain, target=target, basis=basis, metric=tuned, rng=rng), entropy
+    return replace(chain, target=target, basis=basis, mass_matrix=tuned, rng=rng), entropy
 
 
 def warm_up(chain: Chain, windows: Sequence[int], pace: Pace, size: int | None = None) -> Chain:
-    """Run windows of sweeps, each with a fresh basis and metric, and estimate the evidence.
+    """Run windows of sweeps, each with a fresh basis and mass matrix, and estimate the evidence.
 
-    A metric is held for its whole window: were it to follow the state that it moves, the chain
-    would leave the posterior.
+    A mass matrix is held for its whole window: were it to follow the state that it moves, the
+    chain would leave the posterior.
 
     The evidence is the last window's mean log joint plus the posterior's entropy. Those two rise
     and fall together, as when the latent space shrinks, so the entropy's large part is taken at
@@ -150,12 +150,12 @@ def warm_up(chain: Chain, windows: Sequence[int], pace: Pace, size: int | None =
 
 
 def fix_tuning(chain: Chain, sweeps: int) -> Chain:
-    """Settle on the basis, metric and step size that sampling will hold, in 2 × `sweeps` sweeps."""
+    """Settle on the basis, mass matrix and step size to sample with, in 2 × `sweeps` sweeps."""
     references, held = [], Pace(5.0, 16, 0)
-    # If a factorisation fails, the chain keeps the last metric that it had.
+    # If a factorisation fails, the chain keeps the last mass matrix that it had.
     with suppress(ValueError):
         for _ in range(REFERENCES if chain.basis is not None else 1):
-            # The labels are held so that no row lies in different sheets in different references.
+            # The labels are held so that no row lies in different groups in different references.
             chain = _adapt(retuned(chain, [chain.state])[0], 1 + sweeps // REFERENCES, held)[0]
             references.append(chain.state)
         chain = retuned(chain, references)[0]
@@ -191,9 +191,9 @@ def _adapt(chain: Chain, sweeps: int, pace: Pace) -> tuple[Chain, list[State], n
 
 def _sweep(chain: Chain, pace: Pace) -> tuple[Chain, SweepInfo]:
     """Move the partition, then the position. This advances the chain's generator in place."""
-    assert chain.metric is not None
+    assert chain.mass_matrix is not None
     rng, target, state = chain.rng, chain.target, chain.state
-    if (affordable := max(8, int(SWEEP_WORK / chain.work))) < pace.most_steps:
+    if (affordable := max(8, int(SWEEP_WORK / chain.work))) < pace.max_steps:
         pace = Pace(pace.trajectory, affordable, min(pace.partition_rounds, 1))
     of_partition = PartitionInfo(np.array(np.nan), np.array(np.nan))
     if pace.partition_rounds:
@@ -205,18 +205,18 @@ def _sweep(chain: Chain, pace: Pace) -> tuple[Chain, SweepInfo]:
         target = with_room(target, np.asarray(state.labels)[: chain.rows])
     if state.precisions is not None:
         state = move_precisions(new_seed(rng), target, state)
-    if pace.steadying and chain.metric.latent is not None:
+    if pace.steadying and (latent := chain.mass_matrix.latent) is not None:
         # This keeps the noise moving even where the smooth deformations have gone stale.
-        alone = chain.metric.latent._replace(stretch=0 * chain.metric.latent.stretch)
-        step_size = rng.uniform(0.6, 1.4) * chain.metric.latent.directions.shape[1] ** -0.25
-        local = chain.metric._replace(latent=alone)
+        alone = latent._replace(stretch=0 * latent.stretch)
+        step_size = rng.uniform(0.6, 1.4) * latent.directions.shape[1] ** -0.25
+        local = chain.mass_matrix._replace(latent=alone)
         state, _ = move_position(new_seed(rng), target, state, local, step_size, 5)
     steps = math.ceil(
-        min(pace.trajectory / chain.step_size, pace.most_steps) * rng.uniform(0.5, 1.5)
+        min(pace.trajectory / chain.step_size, pace.max_steps) * rng.uniform(0.5, 1.5)
     )
-    # An occasional short step gets through where the held metric has become too bold.
+    # An occasional short step gets through where the held mass matrix has become too bold.
     step_size = chain.step_size * rng.uniform(0.6, 1.3) * (0.25 if rng.random() < 0.1 else 1)
-    state, moved = move_position(new_seed(rng), target, state, chain.metric, step_size, steps)
+    state, moved = move_position(new_seed(rng), target, state, chain.mass_matrix, step_size, steps)
     info = SweepInfo(*map(float, (*moved, *of_partition)))
     return replace(chain, target=target, state=state), info
 

@@ -1,4 +1,4 @@
-"""Collapsed updates of the assignments, one row at a time.
+"""Collapsed Gibbs updates of the assignments, one row at a time (Neal, 2000, algorithm 3).
 
 In many dimensions a drawn component fits its own rows too well for any to leave, and one drawn
 from the prior fits none. With the components integrated out, rows move and open clusters freely.
@@ -16,7 +16,7 @@ from wmm.models.latent import classes, normal_wishart, partition
 from wmm.models.latent.normal_wishart import Ellipsoids, Statistics
 from wmm.models.priors import Hypers
 
-MOST_ROWS = 192  # in one transition, so that its cost does not grow with the table
+MAX_ROWS = 192  # in one transition, so that its cost does not grow with the table
 
 
 class _Slots(NamedTuple):
@@ -36,7 +36,7 @@ def transition(key: Array, target: Target, hypers: Hypers, state: State) -> Stat
     """
     points, blur = mixture_points(target, state.position)
     rows = target.mask.sum().astype(int)
-    uniform = jax.random.uniform(key, (MOST_ROWS + 1, 2))
+    uniform = jax.random.uniform(key, (MAX_ROWS + 1, 2))
 
     def slots_of(seen: Statistics) -> _Slots:
         after = normal_wishart.posterior(hypers.component, seen)
@@ -74,5 +74,5 @@ def transition(key: Array, target: Target, hypers: Hypers, state: State) -> Stat
         return labels.at[row].set(label), put(slots, label, one)
 
     start = (jnp.asarray(state.labels), slots_of(cluster_statistics(target, state)))
-    labels, _ = jax.lax.fori_loop(0, jnp.minimum(rows, MOST_ROWS), update, start)
+    labels, _ = jax.lax.fori_loop(0, jnp.minimum(rows, MAX_ROWS), update, start)
     return state._replace(labels=labels)

@@ -1,4 +1,7 @@
-"""Gibbs updates of all the assignments at once, given freshly drawn weights and components."""
+"""Blocked Gibbs updates of the assignments (Ishwaran and James, 2001).
+
+The weights and components are drawn afresh, and given those all rows are assigned at once.
+"""
 
 from typing import NamedTuple
 

@@ -14,7 +14,7 @@ Tree = TypeVar("Tree")
 DIVERGENCE = 1000.0  # nats of energy error, as in NumPyro and Stan
 
 
-class HamiltonianInfo(NamedTuple):
+class HMCInfo(NamedTuple):
     """What one transition did."""
 
     log_joint: Array  # at the position returned
@@ -29,7 +29,7 @@ def transition(
     displacement: Callable[[Tree], Tree],
     step_size: Array | float,
     steps: Array | int,
-) -> tuple[Tree, HamiltonianInfo]:
+) -> tuple[Tree, HMCInfo]:
     """One leapfrog trajectory and its Metropolis test.
 
     `displacement` multiplies by a square root of the inverse mass matrix, so the trajectory runs in
@@ -58,5 +58,5 @@ def transition(
     error = jnp.where(jnp.isfinite(error), error, jnp.inf)
     acceptance = jnp.minimum(1, jnp.exp(-error))
     accepted = uniform < acceptance
-    info = HamiltonianInfo(jnp.where(accepted, last, first), acceptance, error > DIVERGENCE)
+    info = HMCInfo(jnp.where(accepted, last, first), acceptance, error > DIVERGENCE)
     return moved(jnp.where(accepted, white, 0)), info

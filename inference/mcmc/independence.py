@@ -1,11 +1,11 @@
-"""Jumps: a row moves to any other place in the latent space that the warp sends near it.
+"""Independence Metropolis (Tierney, 1994): a row moves to any place that the warp sends near it.
 
 At low noise nothing else takes a row from one cluster to another. The label is summed out here and
-drawn afresh afterwards, so a jump changes a row's position and its cluster at once.
+drawn afresh afterwards, so a move changes a row's position and its cluster at once.
 
-Long jumps within one sheet of overlapping components are refused, in both directions alike. They
-would carry a row across the cut in a loop, where a held metric cannot follow, and they leave the
-partition much as it was.
+Long moves within one group of overlapping components are refused, in both directions alike. They
+would carry a row across the cut in a loop, where a held mass matrix cannot follow, and they leave
+the partition much as it was.
 
 Both moves return the new (rows, latent) points and the share of proposals that were accepted.
 """
@@ -25,7 +25,7 @@ from wmm.models.warps.regression import Regression
 
 TILES = 64
 FROM_PRIOR = 0.05  # the share of proposals that ignore the row, which keeps the ratio bounded
-LEFT_OUT = 24  # how many rows jump in turn
+LEFT_OUT = 24  # how many rows move in turn
 
 
 def propose(
@@ -82,8 +82,8 @@ def propose(
     constant = log_weights - log_diagonal(spread) - 0.5 * latent * jnp.log(2 * jnp.pi)
 
     def judge(points: Array) -> tuple[Array, Array]:
-        gaps = jnp.einsum("nr,qrg->qng", points, to_white) - offsets
-        by_tiles = logsumexp(constant - 0.5 * (gaps**2).sum(0), axis=1)
+        white = jnp.einsum("nr,qrg->qng", points, to_white) - offsets
+        by_tiles = logsumexp(constant - 0.5 * (white**2).sum(0), axis=1)
         terms = mixture.log_terms(points)
         by_prior = logsumexp(terms, axis=1)
         proposal = jnp.logaddexp(jnp.log(FROM_PRIOR) + by_prior, jnp.log1p(-FROM_PRIOR) + by_tiles)
@@ -92,9 +92,9 @@ def propose(
         return by_prior - proposal, terms.argmax(1)
 
     (new, old), ends = jax.lax.map(judge, jnp.stack([proposed, current]))
-    sheets = mixture.components.sheets(mixture.log_weights > jnp.log(0.01))[ends]
+    groups = mixture.components.overlap_groups(mixture.log_weights > jnp.log(0.01))[ends]
     white = ((proposed - current)[:, :, None] * mixture.components.root[ends]).sum(2)
-    refolds = (sheets[0] == sheets[1]) & ((white**2).sum(2).min(0) > 4 * latent)
+    refolds = (groups[0] == groups[1]) & ((white**2).sum(2).min(0) > 4 * latent)
     return proposed, jnp.where(refolds, -jnp.inf, new - old)
 
 
@@ -128,7 +128,7 @@ def all_at_once(
 
 
 def in_turn(key: Array, warp: Warp, given: Regression, mixture: Mixture) -> tuple[Array, Array]:
-    """Leave a few rows out, and let each jump given all the others, with the warp integrated out.
+    """Leave a few rows out, and let each move given all the others, with the warp integrated out.
 
     A row that alone bends the warp to itself can leave only in this way.
     """
@@ -148,17 +148,17 @@ def in_turn(key: Array, warp: Warp, given: Regression, mixture: Mixture) -> tupl
     covariance = warp.covariance(given.kernel, jnp.tile(given.variances[chosen], 2), options)
     covariance -= others.explained_covariance(options)
 
-    def log_likelihood(jumped: Array) -> Array:
-        at = jnp.arange(size) + size * jumped
+    def log_likelihood(moved: Array) -> Array:
+        at = jnp.arange(size) + size * moved
         root = inverse_root(covariance[at][:, at] * real * real[:, None] + jnp.diag(1 - real))
         white = root.T @ (residuals[at] * real[:, None])
         return outputs.shape[1] * log_diagonal(root) - 0.5 * (white**2).sum()
 
-    def consider(row: Array, jumped: jax.Array) -> Array:
-        new, old = jax.lax.map(log_likelihood, jnp.stack([jumped.at[row].set(True), jumped]))
+    def consider(row: Array, moved: jax.Array) -> Array:
+        new, old = jax.lax.map(log_likelihood, jnp.stack([moved.at[row].set(True), moved]))
         accepted = jnp.log(uniform[row]) < log_ratio[row] + new - old
-        return jumped.at[row].set(accepted & (real[row] > 0))
+        return moved.at[row].set(accepted & (real[row] > 0))
 
-    jumped = jax.lax.fori_loop(0, size, consider, jnp.zeros(size, bool))
-    landed = jnp.where(jumped[:, None], proposed, latent[chosen])
-    return jnp.asarray(latent).at[chosen].set(landed), jumped.sum() / real.sum()
+    moved = jax.lax.fori_loop(0, size, consider, jnp.zeros(size, bool))
+    landed = jnp.where(moved[:, None], proposed, latent[chosen])
+    return jnp.asarray(latent).at[chosen].set(landed), moved.sum() / real.sum()

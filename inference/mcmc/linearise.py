@@ -1,4 +1,4 @@
-"""The model near one state, row by row: what the metric and the evidence are built from."""
+"""The model near one state, row by row: what the mass matrix and the evidence are built from."""
 
 from typing import NamedTuple
 
@@ -32,11 +32,11 @@ class Rows(NamedTuple):
     slopes: Array  # (rows, latent, columns): V^(−1/2) Jᵀ
     precisions: Array  # (rows, latent, latent): of each point, given the warp and the components
     clusters: NormalWishart
-    sheets: Array  # (rows,): shared by rows whose components overlap in the latent space
+    groups: Array  # (rows,): shared by rows whose components overlap in the latent space
 
 
 class Linearisation(NamedTuple):
-    """`entropy` is that of the labels, points and gaps, were the warp and the components known."""
+    """`entropy` is that of each row's own unknowns, were the warp and the components known."""
 
     entropy: Array
     rows: Rows | None  # None without a warp
@@ -93,7 +93,7 @@ def linearise(target: Target, state: State, basis: FITC | None) -> Linearisation
         widths = jnp.sqrt(variances)[:, None] * hypers.column_scale
         entropy += ((1 - target.gaps.seen) * (unit_entropy + jnp.log(widths))).sum()
     entropy += mask @ (points.shape[1] * unit_entropy - 0.5 * log_determinant(marginal))
-    sheets = shapes.sheets(seen.size >= 3)[state.labels]
+    groups = shapes.overlap_groups(seen.size >= 3)[state.labels]
     return Linearisation(
-        entropy, Rows((features * sharpness) @ fitted.root, slopes, precisions, clusters, sheets)
+        entropy, Rows((features * sharpness) @ fitted.root, slopes, precisions, clusters, groups)
     )

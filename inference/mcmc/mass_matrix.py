@@ -24,12 +24,12 @@ from wmm.models.latent.normal_wishart import NormalWishart
 from wmm.models.warps.fitc import FITC
 
 WEAKEST = 1e-6  # the least share of a warp's feature that the data must pin down
-MOST_DEFORMATIONS = 256
+MAX_DEFORMATIONS = 256
 COLUMNS_AT_ONCE = 8
-MOST_DIRECTIONS = 192
+MAX_DIRECTIONS = 192
 
 
-class LatentMetric(NamedTuple):
+class LatentMassMatrix(NamedTuple):
     """H^(−1/2) = blocks · (I + directions diag(stretch) directionsᵀ)."""
 
     blocks: Array  # (rows, latent, latent)
@@ -38,8 +38,8 @@ class LatentMetric(NamedTuple):
     homes: np.ndarray  # (rows, slots): one where the row lay in that cluster at the reference
     stand_ins: np.ndarray  # (rows, slots): the nearest row in each of the reference's clusters
 
-    def following(self, labels: Array, slots: np.ndarray) -> "LatentMetric":
-        """The metric once rows have changed cluster: each borrows from a neighbour already there.
+    def following(self, labels: Array, slots: np.ndarray) -> "LatentMassMatrix":
+        """The matrix once rows have changed cluster: each borrows from a neighbour already there.
 
         A row that kept its own entries would be moved with the cluster it has left, and its misfit
         would force tiny steps. This depends on the labels alone, which HMC leaves as they are.
@@ -52,15 +52,15 @@ class LatentMetric(NamedTuple):
         return self._replace(blocks=jnp.asarray(self.blocks)[source], directions=directions)
 
 
-class Metric(NamedTuple):
+class MassMatrix(NamedTuple):
     """A square root of the inverse mass matrix."""
 
     shared: np.ndarray  # dense, for all hyperparameters but the column scales
     columns: np.ndarray  # (columns,)
-    latent: LatentMetric | None
+    latent: LatentMassMatrix | None
 
-    def following(self, labels: Array, slots: np.ndarray) -> "Metric":
-        """See `LatentMetric.following`."""
+    def following(self, labels: Array, slots: np.ndarray) -> "MassMatrix":
+        """See `LatentMassMatrix.following`."""
         return self._replace(latent=self.latent and self.latent.following(labels, slots))
 
     def displacement(self, white: Position) -> Position:
@@ -75,18 +75,18 @@ class Metric(NamedTuple):
         return Position(standard, (blocks * steps[:, None, :]).sum(2))
 
 
-def build(target: Target, states: Sequence[State], basis: FITC | None) -> tuple[Metric, float]:
-    """The mean metric over `states`, and the part of its entropy that `linearise` leaves out.
+def build(target: Target, states: Sequence[State], basis: FITC | None) -> tuple[MassMatrix, float]:
+    """The mean mass matrix over `states`, and the part of its entropy that `linearise` omits.
 
-    One state's metric is too bold wherever its warp happens to be flat; a mean over several is
+    One state's matrix is too bold wherever its warp happens to be flat; a mean over several is
     ruled by the stiffest. `basis` approximates the warp, whether or not the target's is exact.
     """
     shared, columns, entropy = _for_hyperparameters(target, states[-1])
     entropy += 0.5 * len(states[-1].position.standard) * np.log(2 * math.pi * math.e)
     if basis is None:
-        return Metric(shared, columns, None), entropy
+        return MassMatrix(shared, columns, None), entropy
     latent, of_deformations = _for_latent(target, [_reference(target, s, basis) for s in states])
-    return Metric(shared, columns, latent), entropy + of_deformations
+    return MassMatrix(shared, columns, latent), entropy + of_deformations
 
 
 def _for_hyperparameters(target: Target, state: State) -> tuple[np.ndarray, np.ndarray, float]:
@@ -116,7 +116,7 @@ class _Reference(NamedTuple):
     features: np.ndarray
     slopes: np.ndarray
     precisions: np.ndarray
-    sheets: np.ndarray
+    groups: np.ndarray
     affine: np.ndarray
 
 
@@ -124,17 +124,17 @@ def _reference(target: Target, state: State, basis: FITC) -> _Reference:
     count, rows = int(target.mask.sum()), linearise(target, state, basis).rows
     assert rows is not None
     points, labels = np.asarray(state.position.latent)[:count], np.asarray(state.labels)[:count]
-    features, slopes, precisions, sheets = (
+    features, slopes, precisions, groups = (
         np.asarray(part)[:count]
-        for part in (rows.features, rows.slopes, rows.precisions, rows.sheets)
+        for part in (rows.features, rows.slopes, rows.precisions, rows.groups)
     )
     affine = _affine_maps(points, labels, jax.tree.map(np.asarray, rows.clusters))
     return _Reference(
-        features, _fewest_columns(slopes, features.shape[1]), precisions, sheets, affine
+        features, _fewest_columns(slopes, features.shape[1]), precisions, groups, affine
     )
 
 
-def _for_latent(target: Target, references: list[_Reference]) -> tuple[LatentMetric, float]:
+def _for_latent(target: Target, references: list[_Reference]) -> tuple[LatentMassMatrix, float]:
     """Write H = B^(1/2) (I − G Gᵀ) B^(1/2), and find the leading eigenvectors of G Gᵀ.
 
     They are sought among smooth deformations and clusters' affine maps, a space whose size does
@@ -145,7 +145,7 @@ def _for_latent(target: Target, references: list[_Reference]) -> tuple[LatentMet
     blocks = np.linalg.inv(np.linalg.cholesky(np.mean([r.precisions for r in references], 0))).mT
     stiffness = blocks.mT @ np.mean([r.slopes @ r.slopes.mT for r in references], 0)
     strengths, leading = eigh(last.features.T @ last.features)
-    useful = np.flatnonzero(strengths > WEAKEST * strengths[-1])[-(MOST_DEFORMATIONS // latent) :]
+    useful = np.flatnonzero(strengths > WEAKEST * strengths[-1])[-(MAX_DEFORMATIONS // latent) :]
     smooth = stiffness[..., None] * (last.features @ leading[:, useful])[:, None, None]
     space = np.dstack([smooth.reshape(rows, latent, -1), blocks.mT @ last.affine])
     space /= np.sqrt(np.einsum("nqm,nqm->m", space, space)) + 1e-300
@@ -168,15 +168,15 @@ def _for_latent(target: Target, references: list[_Reference]) -> tuple[LatentMet
     # What lies outside the space is small, and enters the determinant to first order.
     log_volume = 0.5 * (total / len(references) - shares.sum() - np.log1p(-shares).sum())
 
-    rank = min(48 * latent, MOST_DIRECTIONS, padded * latent)
+    rank = min(48 * latent, MAX_DIRECTIONS, padded * latent)
     directions = pad(space @ axes[:, ::-1][:, :rank], padded * latent)
     stretch = (1 - shares[::-1][:rank]) ** -0.5 - 1
     parts = pad(blocks, padded), pad(directions.T, rank), pad(stretch, rank)
-    return LatentMetric(*parts, *_neighbours(target, last.sheets)), log_volume
+    return LatentMassMatrix(*parts, *_neighbours(target, last.groups)), log_volume
 
 
 def _neighbours(target: Target, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`LatentMetric.homes` and `LatentMetric.stand_ins`."""
+    """`LatentMassMatrix.homes` and `LatentMassMatrix.stand_ins`."""
     homes = pad((labels[:, None] == target.slots).astype(float), len(target.mask))
     stand_ins = np.tile(np.arange(len(homes))[:, None], len(target.slots))
     for label in np.unique(labels):

@@ -20,14 +20,14 @@ from wmm.models.linalg import log_diagonal
 DONORS, NEIGHBOURS, PASSES = 1024, 16, 6
 RIDGE = 0.02  # as a share of the neighbours' variance
 DOUBT = 4.0  # the log weight that a donor would lose if all its cells were guesses
-MOST_WORK = 1e6  # rows × columns³ in one transition
+MAX_WORK = 1e6  # rows × columns³ in one transition
 
 
 def first_guess(table: np.ndarray) -> np.ndarray:
     """`table` with each NaN predicted from the nearest of its first rows.
 
     Rows that share few columns can look alike by chance, so the search for neighbours is repeated
-    among donors whose own gaps have been filled.
+    among donors whose own missing cells have been filled.
     """
     seen = ~np.isnan(table)
     if seen.all():
@@ -44,7 +44,7 @@ def first_guess(table: np.ndarray) -> np.ndarray:
 
 
 def _on_tangents(filled: np.ndarray, seen: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """`rows` with their gaps from a ridge regression among their neighbours.
+    """`rows` with their missing cells from a ridge regression among their neighbours.
 
     The neighbours' mean alone would lie off a thin, curved cluster, and blur it into the next.
     """
@@ -71,15 +71,15 @@ def _on_tangents(filled: np.ndarray, seen: np.ndarray, rows: np.ndarray) -> np.n
 
 
 def rows_at_once(target: Target) -> int:
-    """How many rows' gaps one transition factorises."""
+    """How many rows' missing cells one transition factorises."""
     rows, columns = target.table.shape
-    return int(min(rows, 256, max(16, MOST_WORK / columns**3)))
+    return int(min(rows, 256, max(16, MAX_WORK / columns**3)))
 
 
 def transition(key: Array, target: Target, mixture: Mixture, labels: Array) -> Array:
-    """Without a warp: offer some rows another component, with their gaps integrated out.
+    """Without a warp: offer some rows another component, with missing cells integrated out.
 
-    Returns the table with their gaps redrawn. The labels must then be drawn afresh.
+    Returns the table with those cells redrawn. The labels must then be drawn afresh.
     """
     assert target.gaps is not None
     (rows, columns), count = target.table.shape, rows_at_once(target)
@@ -103,7 +103,7 @@ def transition(key: Array, target: Target, mixture: Mixture, labels: Array) -> A
 
 
 def entropy(target: Target, shapes: Ellipsoids, labels: Array) -> Array:
-    """That of the gaps given each row's component, estimated from the first rows."""
+    """That of the missing cells given each row's component, estimated from the first rows."""
     assert target.gaps is not None
     seen = jnp.asarray(target.gaps.seen)
     first = seen[: 2 * rows_at_once(target)]

@@ -50,7 +50,7 @@ def noise_of(chain: Chain) -> float:
 
 
 def basis_size(chain: Chain, rng: np.random.Generator) -> int:
-    """How many inducing points the chain's present layout needs."""
+    """How many inducing points the chain's present embedding needs."""
     hypers = hyperparameters(chain.target.prior, chain.state.position.standard)
     kernel, points = hypers.kernel, np.asarray(chain.latent)
     return inducing.needed_size(points, float(kernel.rbf / hypers.noise), kernel.correlation, rng)

@@ -8,8 +8,8 @@ import numpy as np
 
 from wmm.inference.mcmc import collapsed, gibbs, hmc, independence, missing, precisions, split_merge
 from wmm.inference.mcmc.gibbs import Mixture
-from wmm.inference.mcmc.hmc import HamiltonianInfo
-from wmm.inference.mcmc.mass_matrix import Metric
+from wmm.inference.mcmc.hmc import HMCInfo
+from wmm.inference.mcmc.mass_matrix import MassMatrix
 from wmm.inference.runtime.compilation import as_key, compiled
 from wmm.models.arrays import Array
 from wmm.models.joint import (
@@ -29,17 +29,22 @@ from wmm.models.priors import Hypers, constrain
 class PartitionInfo(NamedTuple):
     """What the moves on the partition did."""
 
-    jump_acceptance: Array
+    independence_acceptance: Array
     split_merge_acceptance: Array
 
 
 @compiled
 def move_position(
-    seed: np.ndarray, target: Target, state: State, metric: Metric, step_size: float, steps: int
-) -> tuple[State, HamiltonianInfo]:
+    seed: np.ndarray,
+    target: Target,
+    state: State,
+    mass_matrix: MassMatrix,
+    step_size: float,
+    steps: int,
+) -> tuple[State, HMCInfo]:
     """HMC on the latent points and hyperparameters."""
     log_density = conditional_log_density(target, state)
-    displacement = metric.following(state.labels, target.slots).displacement
+    displacement = mass_matrix.following(state.labels, target.slots).displacement
     position, info = hmc.transition(
         as_key(seed), log_density, state.position, displacement, step_size, steps
     )
@@ -50,18 +55,21 @@ def move_position(
 def move_partition(
     seed: np.ndarray, target: Target, state: State, rounds: int
 ) -> tuple[State, PartitionInfo]:
-    """Draw the mixture; let rows jump and take new labels; discard it; try a split or merge."""
+    """Draw the mixture; offer rows new points and labels; discard it; try a split or merge."""
     hypers = constrain(target.prior, state.position.standard)
 
     def one_round(turn: Array, carry: tuple[State, Array, Array]) -> tuple[State, Array, Array]:
-        state, jumped, reshaped = carry
+        state, relocated, reshaped = carry
         keys = jax.random.split(jax.random.fold_in(as_key(seed), turn), 5)
         whole, position = completed(target, state), state.position
         mixture = gibbs.draw_mixture(keys[0], whole, hypers, cluster_statistics(whole, state))
         mixture, table = gibbs.draw_classes(keys[1], whole, state.labels, mixture), whole.table
         if position.latent is not None:
             landed, share, table = _move_points(keys[2], whole, hypers, state, mixture, turn)
-            position, jumped = position._replace(latent=landed), jnp.where(turn == 0, share, jumped)
+            position, relocated = (
+                position._replace(latent=landed),
+                jnp.where(turn == 0, share, relocated),
+            )
         elif target.gaps is not None:
             table = missing.transition(keys[2], whole, mixture, state.labels)
         whole = whole._replace(table=table)
@@ -69,7 +77,7 @@ def move_partition(
         density = partition_density(whole, hypers, position)
         labels, accepted = split_merge.transition(keys[4], density, labels, whole.mask, whole.slots)
         state = state._replace(position=position, labels=labels, missing=missing_of(target, table))
-        return state, jumped, reshaped + accepted / rounds
+        return state, relocated, reshaped + accepted / rounds
 
     state, *info = jax.lax.fori_loop(0, rounds, one_round, (state, jnp.array(jnp.nan), 0.0))
     return state, PartitionInfo(*info)

@@ -1,4 +1,4 @@
-"""Latent layouts to start from: each guessed cluster unrolled, and the pieces laid apart."""
+"""Latent embeddings to start from: each guessed cluster unrolled, and the pieces laid apart."""
 
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
@@ -12,9 +12,9 @@ from wmm.inference.summaries.partitions import evenly
 
 NEIGHBOURS = 7
 LANDMARKS = 40
-MOST_TSNE_DIM = 3
+MAX_TSNE_DIM = 3
 BENDS = 6  # the degree of the polynomial that follows a bundle of curves
-GAP = 2.0  # length scales between pieces, so that the warp can place each where it belongs
+CLEARANCE = 2.0  # length scales between pieces, so that the warp can place each where it belongs
 
 
 def principal_components(table: np.ndarray, count: int) -> np.ndarray:
@@ -61,13 +61,13 @@ def bundle(table: np.ndarray) -> np.ndarray:
 
 
 def keep_neighbours(table: np.ndarray, latent_dim: int) -> np.ndarray:
-    """A rough t-SNE layout (rows, latent), which parts the groups that Isomap would overlay."""
+    """A rough t-SNE embedding (rows, latent), which parts the groups that Isomap would overlay."""
     start = principal_components(table, latent_dim)
     if len(table) <= 2 * NEIGHBOURS or not start.any():
         return start
     perplexity, start = min(30, len(table) / 4), 1e-4 * start / start[:, 0].std()
-    layout = TSNE(latent_dim, perplexity=perplexity, max_iter=350, init=start, angle=0.8)
-    return layout.fit_transform(table).astype(float)
+    embedding = TSNE(latent_dim, perplexity=perplexity, max_iter=350, init=start, angle=0.8)
+    return embedding.fit_transform(table).astype(float)
 
 
 def _scale(lengths: np.ndarray, landmarks: np.ndarray, latent_dim: int) -> np.ndarray:
@@ -98,10 +98,10 @@ def pieces(table: np.ndarray, labels: np.ndarray, latent_dim: int) -> tuple[np.n
 def lay_apart(
     offsets: np.ndarray, centres: np.ndarray, labels: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Push the pieces' centres apart until `GAP` lies between them, and return the points."""
+    """Push the pieces' centres apart until `CLEARANCE` lies between them, and return the points."""
     radii = np.zeros(len(centres))
     np.maximum.at(radii, labels, np.linalg.norm(offsets, axis=1))
-    wanted = 1.2 * (radii[:, None] + radii) + GAP
+    wanted = 1.2 * (radii[:, None] + radii) + CLEARANCE
     centres = centres + 0.01 * rng.standard_normal(centres.shape)
     for _ in range(100):
         distances = cdist(centres, centres) + 1e3 * wanted * np.eye(len(centres))

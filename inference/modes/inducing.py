@@ -1,4 +1,4 @@
-"""Placing inducing points, and choosing how many a layout needs."""
+"""Placing inducing points, and choosing how many an embedding needs."""
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -8,12 +8,12 @@ from wmm.models.kernels import Correlation
 from wmm.models.warps.fitc import FITC
 
 JITTER = 1e-9
-MOST_CANDIDATES = 1500
+MAX_CANDIDATES = 1500
 # Points drift after the basis is fixed, so it covers their surroundings too, as its size allows.
 MARGINS, IMPORTANCE = (0.15, 0.5, 1.5), (0.3, 1e-2, 1e-5)
 SIZES = (64, 96, 128, 192)
 TOLERANCE = 0.05  # the variance that a basis may miss, as a share of the noise
-MOST_WORK = 5e7  # rows × size², to which a gradient's cost is proportional
+MAX_WORK = 5e7  # rows × size², to which a gradient's cost is proportional
 
 
 def place(
@@ -29,7 +29,7 @@ def place(
     def correlations(left: np.ndarray, right: np.ndarray) -> np.ndarray:
         return np.asarray(correlation.value(cdist(left, right, "sqeuclidean")))
 
-    points = points[rng.permutation(len(points))[:MOST_CANDIDATES]]
+    points = points[rng.permutation(len(points))[:MAX_CANDIDATES]]
     around = np.resize(points, (max(len(points), 4 * size), points.shape[1]))
     margins = np.resize(MARGINS, len(around))
     candidates = np.vstack([points, around + margins[:, None] * rng.standard_normal(around.shape)])
@@ -54,6 +54,6 @@ def needed_size(
     points: np.ndarray, rbf_over_noise: float, correlation: Correlation, rng: np.random.Generator
 ) -> int:
     """The smallest of `SIZES` that misses little of the kernel, or else the largest affordable."""
-    sizes = [size for size in SIZES if size == SIZES[0] or len(points) * size**2 <= MOST_WORK]
+    sizes = [size for size in SIZES if size == SIZES[0] or len(points) * size**2 <= MAX_WORK]
     missed = place(points, sizes[-1], correlation, rng)[1] * rbf_over_noise
     return next((size for size in sizes if missed[size - 1] <= TOLERANCE), sizes[-1])

@@ -40,7 +40,7 @@ class Problem:
     priors: Priors
     max_clusters: int | None = None
     classes: np.ndarray | None = None  # (rows,): each row's known class from zero, or −1
-    guess: np.ndarray | None = None  # the table with its gaps filled by a model
+    guess: np.ndarray | None = None  # the table with its missing cells filled by a model
     correlation: Correlation = field(default_factory=RBF)
     likelihood: Likelihood = field(default_factory=GaussianNoise)
 
@@ -142,7 +142,7 @@ def _best_layout(
     columns = _column_noises(problem, target.prior) if recipe.layout == "bundle" else 0.0
     for points in _layouts(problem.filled, recipe, rng):
         basis = inducing.place(points, SEARCH_BASIS, problem.correlation, rng)[0]
-        # A table no larger than the basis gains nothing from it, but for a way to draw its gaps.
+        # A table no larger than the basis gains nothing from it but a way to draw missing cells.
         is_exact = len(points) <= SEARCH_BASIS and target.gaps is None
         target = target.with_basis(None if is_exact else basis)
         spread, linear = _spread(points, recipe.labels), 0.5 * size / points.var(0).sum()

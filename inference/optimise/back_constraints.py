@@ -27,9 +27,9 @@ from wmm.models.mappings import Hidden, Neighbours, Network
 Kind = Literal["mlp", "rbf", "kernel"]
 
 UNITS = {"mlp": 64, "rbf": 400}
-WIDTH = 0.8  # of a bump, as a share of the median distance between rows
-RIDGE = 0.01  # of the regression on a starting layout
-MOST_DIRECTIONS = 1024  # of the bumps' features; the prior all but forbids the rest
+WIDTH = 0.8  # of an RBF, as a share of the median distance between rows
+RIDGE = 0.01  # of the regression on an initial embedding
+MAX_DIRECTIONS = 1024  # of the RBFs' features; the prior all but forbids the rest
 NEIGHBOURS = 3
 FILLER_DIM, FILLER_STEPS = 10, 50
 
@@ -37,7 +37,7 @@ _features, _outputs = compiled(Hidden.features), compiled(Network.at)
 
 
 class Mapping(NamedTuple):
-    """A network for rows with gaps, which it sees at their expected values under PPCA."""
+    """A network for rows with missing cells, which it sees at their expected values under PPCA."""
 
     filler: Factors
     network: Network
@@ -52,7 +52,7 @@ class Mapping(NamedTuple):
 class Inputs(NamedTuple):
     """What the network's outputs are computed from. Rows are padded, with zeros."""
 
-    design: Array  # (rows, columns) for a perceptron; for bumps, (rows, directions) features
+    design: Array  # (rows, columns) for a perceptron; for RBFs, (rows, directions) features
     mask: Array  # (rows,)
     costs: Array | None = None  # (directions,): the prior precision of each feature's weight
 
@@ -79,17 +79,19 @@ class Constraint(NamedTuple):
 
     inputs: Inputs
     hidden: Hidden  # a perceptron's is only its start
-    to_outer: np.ndarray | None  # (features, directions), for bumps
+    to_outer: np.ndarray | None  # (features, directions), for RBFs
 
-    def imitate(self, layout: np.ndarray) -> Weights:
+    def imitate(self, embedding: np.ndarray) -> Weights:
         """Weights whose outputs are near the (padded rows, latent) points, of unit variance."""
         if self.inputs.costs is not None:
-            return np.asarray(self.inputs.design).T @ layout
+            return np.asarray(self.inputs.design).T @ embedding
         features = np.asarray(_features(self.hidden, self.inputs.design))
         masked = features * np.asarray(self.inputs.mask)[:, None]
-        outer = ridge_regression(masked, layout, RIDGE).reshape(layout.shape[1], -1).T
+        outer = ridge_regression(masked, embedding, RIDGE).reshape(embedding.shape[1], -1).T
         start = Climb(Network(self.hidden, outer))
-        return ascend(lambda network: _closeness(network, self.inputs, layout), start, 200, 0).point
+        return ascend(
+            lambda network: _closeness(network, self.inputs, embedding), start, 200, 0
+        ).point
 
     def network(self, weights: Weights) -> Network:
         """The network that the weights stand for."""
@@ -99,7 +101,7 @@ class Constraint(NamedTuple):
 
 
 def filler_for(table: np.ndarray) -> Factors:
-    """The linear model that fills the gaps in a network's input, and in starting layouts."""
+    """The linear model that fills missing cells for a network, and for initial embeddings."""
     latent_dim = int(np.clip(min(table.shape) // 2, 1, FILLER_DIM))
     return fit_linear(table, latent_dim, 1e-3, FILLER_STEPS).factors
 
@@ -114,7 +116,7 @@ def neighbours_of(rows: np.ndarray, size: int) -> Neighbours:
 
 
 def constraint_for(kind: Kind, rows: np.ndarray, size: int, rng: np.random.Generator) -> Constraint:
-    """A network of the given kind for centred rows without gaps, padded to `size`."""
+    """A network of the given kind for whole, centred rows, padded to `size`."""
     mask, columns = pad(np.ones(len(rows)), size), rows.shape[1]
     if kind == "mlp":
         weights = rng.standard_normal((UNITS[kind], columns)) / np.sqrt(columns)
@@ -136,7 +138,7 @@ def constraint_for(kind: Kind, rows: np.ndarray, size: int, rng: np.random.Gener
     to_outer = block_diag(solve_triangular(upper, np.eye(count)), np.eye(columns + 1))
     to_outer[count:-1] /= np.sqrt(columns)
     rooted = features(rows) @ to_outer
-    values, axes = leading_axes(rooted, MOST_DIRECTIONS)
+    values, axes = leading_axes(rooted, MAX_DIRECTIONS)
     axes = axes / np.sqrt(values + RIDGE)
     inputs = Inputs(pad(rooted @ axes, size), mask, 1 / (values + RIDGE))
     return Constraint(inputs, hidden, to_outer @ axes)
@@ -144,6 +146,6 @@ def constraint_for(kind: Kind, rows: np.ndarray, size: int, rng: np.random.Gener
 
 @compiled
 @jax.value_and_grad
-def _closeness(network: Network, inputs: Inputs, layout: Array) -> Array:
-    errors = jnp.square(network.at(inputs.design) - layout).sum(1) @ inputs.mask
+def _closeness(network: Network, inputs: Inputs, embedding: Array) -> Array:
+    errors = jnp.square(network.at(inputs.design) - embedding).sum(1) @ inputs.mask
     return -errors - RIDGE * ((network.outer**2).sum() + (network.hidden.weights**2).sum())

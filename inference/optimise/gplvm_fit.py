@@ -189,7 +189,7 @@ def _start(
 
 
 def _reheated(unknowns: Unknowns, rng: np.random.Generator) -> Unknowns:
-    """Shaken, with wide q(u) and much noise, which lets rows out of the layout's folds."""
+    """Shaken, with wide q(u) and much noise, which lets rows out of the embedding's folds."""
     assert unknowns.log_variances is not None
     blurs = np.minimum(math.log(HOT_BLUR) - 2 * unknowns.log_stretch, 0)
     shake = SHAKE * np.exp(blurs / 2) * rng.standard_normal(unknowns.points.shape)

@@ -30,16 +30,16 @@ class Climb(NamedTuple, Generic[Point]):
 def ascend(
     value_and_gradient: Callable[[Point], tuple[object, Point]],
     climb: Climb[Point],
-    most_iterations: int,
+    max_iterations: int,
     tolerance: float,
     should_stop: Callable[[Climb[Point]], bool] = lambda _: False,
 ) -> Climb[Point]:
-    """Go on until a round gains under `tolerance` an iteration, or `most_iterations` in all.
+    """Go on until a round gains under `tolerance` an iteration, or `max_iterations` in all.
 
     The point is any tree of arrays. `should_stop` is shown the climb after each iteration.
     """
-    while not climb.converged and climb.iterations < most_iterations:
-        length, before = min(ROUND, most_iterations - climb.iterations), climb
+    while not climb.converged and climb.iterations < max_iterations:
+        length, before = min(ROUND, max_iterations - climb.iterations), climb
         climb = _round(value_and_gradient, climb, length, should_stop)
         if climb.value == -math.inf or should_stop(climb):
             break

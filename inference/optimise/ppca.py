@@ -59,7 +59,7 @@ def fit_linear(
     table: np.ndarray,
     latent_dim: int,
     floor: float,
-    most_steps: int,
+    max_steps: int,
     *,
     start: Factors | None = None,
     is_late: Callable[[], bool] = bool,
@@ -68,13 +68,17 @@ def fit_linear(
 
     The covariance is then widened by rows/(rows − 1), as a sample covariance is.
     """
-    gaps, steps, converged = np.isnan(table), 0, True
-    if gaps.any():
-        filled = np.where(gaps, np.nansum(table, 0) / np.maximum((~gaps).sum(0), 1), table)
+    missing, steps, converged = np.isnan(table), 0, True
+    if missing.any():
+        filled = np.where(missing, np.nansum(table, 0) / np.maximum((~missing).sum(0), 1), table)
         factors, before, converged = start or closed_form(filled, latent_dim, floor), -np.inf, False
-        while not converged and steps < most_steps and not (steps and is_late()):
+        while not converged and steps < max_steps and not (steps and is_late()):
             factors, value = em_step(factors, table, floor)
-            converged, before, steps = value - before < TOLERANCE * (~gaps).sum(), value, steps + 1
+            converged, before, steps = (
+                value - before < TOLERANCE * (~missing).sum(),
+                value,
+                steps + 1,
+            )
     else:
         factors = closed_form(table, latent_dim, floor)
     _, lengths, axes = np.linalg.svd(factors.loadings, full_matrices=False)

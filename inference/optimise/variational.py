@@ -38,7 +38,7 @@ from wmm.models.latent.normal_wishart import Statistics
 from wmm.models.warps.fitc import FITC, regress
 from wmm.models.warps.posterior import WarpPosterior
 
-FEWEST_STEPS, MOST_STEPS, ROWS_A_STEP = 10, 60, 32  # a small table has little left to teach
+MIN_STEPS, MAX_STEPS, ROWS_A_STEP = 10, 60, 32  # a small table has little left to teach
 SHARD = 1024  # rows in one task
 SHARDS = 2  # tasks in one minibatch
 
@@ -86,7 +86,7 @@ def take_steps(
     Returns the posterior as one predictor, and whether all the steps fitted in the time budget.
     """
     batches, moments, given = _minibatches(table, rng), None, draw
-    steps = int(np.clip(len(table) // ROWS_A_STEP, FEWEST_STEPS, MOST_STEPS))
+    steps = int(np.clip(len(table) // ROWS_A_STEP, MIN_STEPS, MAX_STEPS))
     for step in range(steps):
         workers.report("Variational steps", 0.8 + 0.1 * step / steps)
         jobs = [(next(batches), shard_rng) for shard_rng in rng.spawn(SHARDS)]
@@ -135,7 +135,7 @@ def _local_step(
 
 
 def _draw_points(draw: Predictor, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """x | y. Without a warp that is the row itself, with its gaps drawn."""
+    """x | y. Without a warp that is the row itself, with its missing cells drawn."""
     uniform = rng.random((len(rows), 1))
     if draw.warped is not None:
         return np.asarray(predict(draw, rows, uniform).drawn[:, 0])
@@ -156,12 +156,12 @@ def _measure(
     clusters = normal_wishart.statistics(points, membership * weights[:, None], blur)
     if draw.warped is None or fixed.basis is None:
         return Moments(clusters)
-    warp, gaps = draw.warped.warp, jnp.isnan(rows)
+    warp, missing = draw.warped.warp, jnp.isnan(rows)
     unit, missed = fixed.basis.unit_features(warp.kernel, points)
     variance, mean = warp.noise + warp.kernel.rbf * missed, warp.moments(points)[0]
-    # The statistics are linear in y, so a gap's expected value stands for it exactly.
-    outputs = jnp.where(gaps, mean, rows / draw.warped.column_scale)
-    errors, counts = ((outputs - mean) ** 2).sum(1), (~gaps).sum(1)
+    # The statistics are linear in y, so a missing cell's expected value stands for it exactly.
+    outputs = jnp.where(missing, mean, rows / draw.warped.column_scale)
+    errors, counts = ((outputs - mean) ** 2).sum(1), (~missing).sum(1)
     # The fixed point of ∂/∂σ² Σ log N(y; mean, σ² + missed) = 0, over the seen cells.
     noise = warp.noise * (weights @ (errors / variance**2)) / (weights @ (counts / variance))
     weighted = unit * (weights / variance)[:, None]

@@ -1,4 +1,4 @@
-"""Running one draw forwards: rows at latent points, and rows whose gaps are drawn."""
+"""Running one draw forwards: rows at latent points, and rows whose missing cells are drawn."""
 
 from collections.abc import Callable
 from functools import partial

@@ -28,8 +28,10 @@ from wmm.models.warps import elbo
 
 TAILS = 30.0  # the latent prior's degrees of freedom; a Gaussian's underflow for far rows
 DOUBT_ROUNDS = 8  # sets of importance samples behind a standard deviation
-MOST_HELD_OUT_ROWS = 8192  # a larger table has far more rows than its warp has parameters
-REFITTED = range(16, 257)  # rows: enough for a fold to have a layout, and few enough to be quick
+MAX_HELD_OUT_ROWS = 8192  # a larger table has far more rows than its warp has parameters
+REFITTED = range(
+    16, 257
+)  # rows: enough for a fold to have an embedding, and few enough to be quick
 
 Job = tuple[np.ndarray, np.random.Generator]
 """Which rows a fold keeps, and its random numbers."""
@@ -104,7 +106,7 @@ def infer(
     ensemble = Ensemble(jax.tree.map(lambda part: part[None], draw), np.ones((1, 1, 1)), 0)
     inducing = None if options.kernel == "linear" else values.inducing
     fit = LatentFit(ensemble, mapping, relevances, jax.tree.map(np.asarray, inducing), account)
-    if len(table) > MOST_HELD_OUT_ROWS:
+    if len(table) > MAX_HELD_OUT_ROWS:
         return fit, np.zeros(0)
 
     workers.report("Holding out rows", 0.9)
@@ -179,7 +181,7 @@ def _score_afresh(
     otherwise: Callable[[Job], np.ndarray],
     job: Job,
 ) -> np.ndarray:
-    """The same under a new fit, since a layout keeps the bends that reached its rarest rows."""
+    """The same under a new fit, since an embedding keeps the bends that reached its rarest rows."""
     kept, rng = job
     rows = table[kept]
     if np.isnan(rows).all(0).any():

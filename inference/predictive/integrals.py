@@ -41,7 +41,7 @@ def predict(draw: Predictor, rows: np.ndarray, uniform: np.ndarray | None = None
     parts = []
     for first in range(0, len(rows), BATCH):
         batch, picks = rows[first : first + BATCH], pad(uniform[first : first + BATCH], BATCH)
-        # Without a warp, gaps cost a factorisation for each row and component.
+        # Without a warp, missing cells cost a factorisation for each row and component.
         task = _predict_whole if draw.warped is None and not np.isnan(batch).any() else _predict
         result = task(draw, pad(batch, BATCH), picks, -(-len(batch) // BLOCK))
         parts.append([part[: len(batch)] for part in result])
@@ -116,8 +116,8 @@ def _starting_anchors(
     white = jnp.einsum("aq,aqr->ra", anchors.points, mixture.shapes.root[anchors.labels])
     for _ in range(len(warped.frozen.local)):
         chosen.append(nearest := distances.argmin(1))
-        gaps = sum((axis - axis[nearest][:, None]) ** 2 for axis in white)
-        alike = (anchors.labels == anchors.labels[nearest][:, None]) & (gaps < 0.5 * len(white))
+        apart = sum((axis - axis[nearest][:, None]) ** 2 for axis in white)
+        alike = (anchors.labels == anchors.labels[nearest][:, None]) & (apart < 0.5 * len(white))
         distances = jnp.where(alike, distances + 1e6, distances)
     return jnp.column_stack(chosen)
 

@@ -21,7 +21,7 @@ Effort = Literal["quick", "averaged", "alone"]
 
 PROPOSAL_DOF = 5.0
 NEARLY_NORMAL = 1e6  # degrees of freedom
-MOST_ANCHORS = 512
+MAX_ANCHORS = 512
 
 
 class StudentMixture(NamedTuple):
@@ -153,7 +153,7 @@ def predictor(
     warp, column_scale, table = warped
     # Repeats fill the place of padding, so that tables of like size share a compilation.
     rows = np.resize(
-        evenly(int(target.mask.sum()), MOST_ANCHORS), min(len(target.mask), MOST_ANCHORS)
+        evenly(int(target.mask.sum()), MAX_ANCHORS), min(len(target.mask), MAX_ANCHORS)
     )
     outputs = table[rows] / column_scale
     anchors = Anchors(state.position.latent[rows], outputs, state.labels[rows])

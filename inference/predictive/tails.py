@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.stats import genpareto
 
-TAIL_SHARE, FEWEST_IN_TAIL = 0.1, 15  # the rows to which the tail is fitted
+TAIL_SHARE, MIN_IN_TAIL = 0.1, 15  # the rows to which the tail is fitted
 RANKED = 5  # ranks give the p-value as long as this many reference rows are lower
-MOST_SHAPE = 0.5  # or a few wild rows in the reference would excuse any other
+MAX_SHAPE = 0.5  # or a few gross outliers in the reference would excuse any other
 
 
 class Tail(NamedTuple):
@@ -25,12 +25,12 @@ class Tail(NamedTuple):
     def of(cls, reference: np.ndarray) -> Self:
         """From log densities of rows that the model did not see."""
         ordered, count = np.sort(reference), len(reference)
-        last = min(count - 1, max(FEWEST_IN_TAIL, round(TAIL_SHARE * count)))
+        last = min(count - 1, max(MIN_IN_TAIL, round(TAIL_SHARE * count)))
         excesses = ordered[last] - ordered[:last] + 1e-9
         shape, _, scale = genpareto.fit(excesses, 0.1, floc=0, scale=np.median(excesses))
         if shape < 0:  # which would call some rows impossible
             shape, scale = 0.0, excesses.mean()
-        shape, first = min(shape, MOST_SHAPE), min(RANKED, last) - 1
+        shape, first = min(shape, MAX_SHAPE), min(RANKED, last) - 1
         scale += shape * (ordered[last] - ordered[first])
         # Rows that tie share the highest of their ranks.
         scores, ties = np.unique(ordered[first:], return_counts=True)

@@ -26,11 +26,11 @@ def condition(shapes: Ellipsoids, rows: Array, seen: Array) -> Conditionals:
     With R the precision and m the missing cells, they have covariance R_mm⁻¹, and their mean is the
     point of least distance.
     """
-    precision, gaps = shapes.root @ shapes.root.mT, (1 - seen)[:, None]
+    precision, unseen = shapes.root @ shapes.root.mT, (1 - seen)[:, None]
     offsets = (rows[:, None] - shapes.mean) * seen[:, None]
     padding = seen[:, None, None] * jnp.eye(rows.shape[1])
-    root = inverse_root(precision * gaps[..., None] * gaps[..., None, :] + padding)
-    spread = root * gaps[..., None]
+    root = inverse_root(precision * unseen[..., None] * unseen[..., None, :] + padding)
+    spread = root * unseen[..., None]
     pulls = jnp.einsum("...i,...ij->...j", offsets, precision)
     offsets -= (spread * (spread * pulls[..., None]).sum(2)[:, :, None]).sum(3)
     distances = (jnp.einsum("...i,...ij->...j", offsets, shapes.root) ** 2).sum(2)

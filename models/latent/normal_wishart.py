@@ -47,7 +47,7 @@ class Ellipsoids(NamedTuple):
         """μ + U⁻ᵀ ε for the `chosen` components, given (n, latent) standard noise ε."""
         return self.mean[chosen] + (invert_triangle(self.root)[chosen] * noise[:, :, None]).sum(1)
 
-    def sheets(self, present: Array) -> Array:
+    def overlap_groups(self, present: Array) -> Array:
         """One number for all the `present` components that overlap, directly or through others."""
         reach = 1 / jnp.sqrt(self.distances(self.mean) + 1e-300)
         # Two means are within five standard deviations, as the two components see it on average.

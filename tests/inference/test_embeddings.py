@@ -24,4 +24,4 @@ def test_pieces_with_one_centre_are_laid_apart():
     labels = np.repeat(range(5), 20)
     points = embeddings.lay_apart(rng.normal(size=(100, 2)), np.zeros((5, 2)), labels, rng)
     gaps = np.linalg.norm(points[:, None] - points, axis=2)[labels[:, None] != labels]
-    assert gaps.min() > 0.9 * embeddings.GAP
+    assert gaps.min() > 0.9 * embeddings.CLEARANCE

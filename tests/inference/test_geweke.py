@@ -15,7 +15,7 @@ from scipy.stats import rankdata
 from tests import support
 from tests.support import DAMNING, FALSE_ALARM, PRIORS
 from wmm.inference.mcmc import gibbs, hmc, independence, split_merge, sweep
-from wmm.inference.mcmc.mass_matrix import LatentMetric, Metric
+from wmm.inference.mcmc.mass_matrix import LatentMassMatrix, MassMatrix
 from wmm.inference.runtime.compilation import compiled
 from wmm.models.joint import MissingCells
 from wmm.models.likelihoods.student_t import StudentNoise
@@ -101,8 +101,8 @@ def with_gaps_and_labels(target, tables, state):
     return target._replace(gaps=MissingCells(seen, places)), data, state
 
 
-def arbitrary_metric(target, warped):
-    """Any held metric keeps the posterior. This one uses every part, with rows that borrow."""
+def arbitrary_mass_matrix(target, warped):
+    """Any held mass matrix keeps the posterior. This one uses every part, with rows that borrow."""
     rng, padded, columns = np.random.default_rng(1), len(target.mask), target.table.shape[1]
     size, real = len(target.prior.log_sd) - columns, target.mask[:, None]
     shared = 0.7 * np.eye(size) + 0.08 * rng.standard_normal((size, size))
@@ -112,8 +112,8 @@ def arbitrary_metric(target, warped):
     others = rng.integers(ROWS, size=homes.shape)
     stand_ins = np.where((homes > 0) | (real == 0), np.arange(padded)[:, None], others)
     stretch = np.array([1.0, 0.6, 0.3])
-    latent = LatentMetric(blocks * real[..., None], directions.T, stretch, homes, stand_ins)
-    return Metric(shared, np.linspace(0.4, 0.6, columns), latent if warped else None)
+    latent = LatentMassMatrix(blocks * real[..., None], directions.T, stretch, homes, stand_ins)
+    return MassMatrix(shared, np.linspace(0.4, 0.6, columns), latent if warped else None)
 
 
 def statistics(target, data, states):
@@ -188,7 +188,7 @@ def geweke(
     data = {"table": tables}
     if messy:
         target, data, start = with_gaps_and_labels(target, tables, start)
-    metric, rng = arbitrary_metric(target, warp != "none"), np.random.default_rng(2)
+    held, rng = arbitrary_mass_matrix(target, warp != "none"), np.random.default_rng(2)
     state = start
     for _ in range(SWEEPS):
         seeds, before = rng.integers(2**32, size=(3, DRAWS, 4), dtype=np.uint32), state
@@ -197,7 +197,7 @@ def geweke(
         if likelihood:
             state = precisions(target, data, seeds[2], state)
         between, info = partition(target, data, seeds[0], state, ROUNDS)
-        state, _ = position(target, data, seeds[1], between, metric, STEP_SIZE[warp], STEPS)
+        state, _ = position(target, data, seeds[1], between, held, STEP_SIZE[warp], STEPS)
 
     old, new = (support.renumbered(one.labels[:, :ROWS]) for one in (before, between))
     moved = {

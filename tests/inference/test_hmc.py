@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tests import support
 from tests.support import FALSE_ALARM
 from wmm.inference.mcmc import hmc
-from wmm.inference.mcmc.mass_matrix import LatentMetric, Metric
+from wmm.inference.mcmc.mass_matrix import LatentMassMatrix, MassMatrix
 from wmm.inference.runtime.compilation import compiled
 from wmm.models.joint import Position
 
@@ -17,14 +17,14 @@ MEAN = np.array([0.5, -1.0, 0.0, 2.0, 1.0])  # three hyperparameters, and two ro
 ROOT = np.eye(5) + 0.2 * np.random.default_rng(0).standard_normal((5, 5))
 COVARIANCE = ROOT @ ROOT.T
 PRECISION = np.linalg.inv(COVARIANCE)
-LATENT_METRIC = LatentMetric(
+LATENT_MASS_MATRIX = LatentMassMatrix(
     blocks=np.array([[[0.9]], [[0.6]], [[0.0]]]),
     directions=np.array([[0.6, 0.8, 0.0]]),
     stretch=np.array([0.5]),
     homes=np.array([[1.0], [1.0], [0.0]]),
     stand_ins=np.arange(3)[:, None],
 )
-METRIC = Metric(np.array([[1.0, 0.3], [-0.2, 0.8]]), np.array([0.7]), LATENT_METRIC)
+MASS_MATRIX = MassMatrix(np.array([[1.0, 0.3], [-0.2, 0.8]]), np.array([0.7]), LATENT_MASS_MATRIX)
 
 
 def log_density(flat):
@@ -41,7 +41,12 @@ def chains(starts, turns, step_size, steps):
     def one(key, flat):
         start = Position(flat[:3], flat[3:, None])
         position, info = hmc.transition(
-            key, lambda at: log_density(flatten(at)), start, METRIC.displacement, step_size, steps
+            key,
+            lambda at: log_density(flatten(at)),
+            start,
+            MASS_MATRIX.displacement,
+            step_size,
+            steps,
         )
         return flatten(position), info
 
@@ -49,7 +54,7 @@ def chains(starts, turns, step_size, steps):
         key = jax.random.fold_in(jax.random.key(0, impl="rbg"), turn)
         return jax.vmap(one)(jax.random.split(key, CHAINS), carry[0])
 
-    blank = hmc.HamiltonianInfo(*np.zeros((2, CHAINS)), np.zeros(CHAINS, bool))
+    blank = hmc.HMCInfo(*np.zeros((2, CHAINS)), np.zeros(CHAINS, bool))
     return jax.lax.fori_loop(0, turns, step, (starts, blank))
 
 

@@ -63,7 +63,7 @@ def test_the_implied_precision_is_the_gauss_newton_matrix():
     assert not padding.any()
 
 
-def test_the_metric_of_several_states_has_their_mean_precision():
+def test_the_mass_matrix_of_several_states_has_their_mean_precision():
     standards = [STANDARD, STANDARD - 1]
     held, _ = mass_matrix.build(TARGET, [state_at(standard) for standard in standards], BASIS)
     real = latent_root(held)[: 2 * ROWS]
@@ -93,13 +93,13 @@ def test_hyperparameters_are_scaled_by_their_curvature_but_no_wider_than_the_pri
         width = np.linalg.norm(axis)
         change = step * axis / width
         curvature = (2 * value(0 * change) - value(change) - value(-change)) / step**2
-        # The metric's own differences are one-sided, with an error of the order of their step.
+        # The mass matrix's own differences are one-sided, with an error of the order of their step.
         assert width**-2 == pytest.approx(max(abs(curvature), 1), rel=1e-2)
 
 
 def test_a_row_that_changes_cluster_borrows_from_its_nearest_new_neighbour():
     held = built()[0].latent
-    following = compiled(mass_matrix.LatentMetric.following)
+    following = compiled(mass_matrix.LatentMassMatrix.following)
     renamed = pad(np.where(LABELS == 0, 3, 1), PADDED)
     assert_array_equal(following(held, renamed, TARGET.slots).blocks, held.blocks)
 

@@ -14,7 +14,7 @@ from wmm.models.kernels.rbf import RBF
 
 def test_the_noise_is_not_that_of_residuals_which_the_warp_has_absorbed(monkeypatch):
     """With the points known and few rows, the mean warp's residuals are a quarter too small."""
-    monkeypatch.setattr(variational, "FEWEST_STEPS", 60)
+    monkeypatch.setattr(variational, "MIN_STEPS", 60)
     rng, noise, rows, columns = np.random.default_rng(0), 0.1, 32, 200
     points = np.linspace(-3, 3, rows)[:, None]
     kernel = np.exp(-0.5 * (points - points.T) ** 2) + 0.2 * points * points.T + 0.5

@@ -194,7 +194,7 @@ def test_neuroscale_reports_its_stress_and_beats_pca(mapping, stress):
 
 
 def test_minibatches_with_gaps_improve_on_the_joint_rows(monkeypatch):
-    monkeypatch.setattr(variational, "MOST_STEPS", 10)
+    monkeypatch.setattr(variational, "MAX_STEPS", 10)
     table = holed(curve(9000, 2)[0])
     few, all_rows = (fit("bayesian", rows, max_joint_rows=60) for rows in (table[::150], table))
     assert all_rows.score(NEW) > few.score(NEW)

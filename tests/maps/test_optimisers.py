@@ -94,7 +94,7 @@ def test_em_never_loses_and_ends_where_a_general_optimiser_does():
 
 
 def test_minibatches_without_a_warp_draw_the_gaps_from_their_conditional(monkeypatch):
-    monkeypatch.setattr(variational, "MOST_STEPS", 8)
+    monkeypatch.setattr(variational, "MAX_STEPS", 8)
     covariance, rng, seen = np.array([[1, 0.8], [0.8, 1]]), np.random.default_rng(0), []
     table = rng.multivariate_normal(np.zeros(2), covariance, 4096)
     table[table[:, 0] > 0, 1] = np.nan

@@ -71,7 +71,7 @@ def test_normal_density_reads_the_root_as_that_of_a_precision():
 )
 def test_sheets_link_through_present_components_only(present, expected):
     shapes = Ellipsoids(np.array([[0.0], [4.0], [8.0], [20.0]]), np.ones((4, 1, 1)))
-    assert compiled(Ellipsoids.sheets)(shapes, np.array(present, bool)).tolist() == expected
+    assert compiled(Ellipsoids.overlap_groups)(shapes, np.array(present, bool)).tolist() == expected
 
 
 @every_dimension

@@ -11,7 +11,7 @@ from wmm.estimators.geometry import GeometryMixin
 from wmm.estimators.missing_values import MissingValues
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training
-from wmm.inference.modes.embeddings import MOST_TSNE_DIM
+from wmm.inference.modes.embeddings import MAX_TSNE_DIM
 from wmm.inference.optimise.back_constraints import Kind
 from wmm.inference.optimise.gplvm_fit import KERNELS, STARTS, Options
 from wmm.inference.predictive.gplvm_predictor import LatentFit, infer
@@ -41,9 +41,9 @@ class _Family(GeometryMixin, maps.ProbabilisticMap):
         maps.check_joint_rows(self.max_joint_rows)
 
     def _starts(self, latent_dim: int) -> tuple[str, ...]:
-        possible = tuple(name for name in STARTS if name != "tsne" or latent_dim <= MOST_TSNE_DIM)
+        possible = tuple(name for name in STARTS if name != "tsne" or latent_dim <= MAX_TSNE_DIM)
         if self.init not in ("auto", *possible):
-            raise ValueError(f"init='tsne' needs a latent_dim of at most {MOST_TSNE_DIM}.")
+            raise ValueError(f"init='tsne' needs a latent_dim of at most {MAX_TSNE_DIM}.")
         return possible if self.init == "auto" else (self.init,)
 
     def _learn(
