@@ -61,6 +61,9 @@ class Likelihood(Protocol):
     def sample(self, rows: int) -> Array | None:
         """Its NumPyro sites. Returns λ."""
 
+    def quantile(self, share: float) -> float:
+        """The λ below which this share of the prior lies."""
+
     def log_density(self, precisions: Any, mask: Array) -> Array:
         """log p(λ)."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+import jax
 import numpy as np
 from scipy.special import logsumexp
 
@@ -11,7 +12,7 @@ from wmm.inference.predictive.integrals import predict
 from wmm.inference.predictive.predictors import freeze, predictor
 from wmm.inference.runtime.compilation import pad
 from wmm.inference.runtime.workers import Workers
-from wmm.models.joint import Position, State, Target
+from wmm.models.joint import State, Target
 
 FOLDS = 8
 
@@ -46,14 +47,15 @@ def _score(
     job: tuple[np.ndarray, tuple[Target, State], np.random.Generator],
 ) -> np.ndarray:
     held, (target, state), rng = job
-    (standard, latent), labels = state.position, state.labels
     target = target._replace(table=whole_table(target, state), gaps=None, known=None)
-
-    def others(array: object) -> np.ndarray:
-        return pad(np.asarray(array)[: len(table)][~held], len(target.mask))
-
-    smaller = target._replace(table=others(target.table), mask=others(target.mask))
-    state = State(Position(standard, None if latent is None else others(latent)), others(labels))
+    # The rows that are kept come first, and repeats of them stand in the padding.
+    kept = np.flatnonzero(~held)
+    order, mask = np.resize(kept, len(target.mask)), pad(np.ones(len(kept)), len(target.mask))
+    smaller = target._replace(table=target.table[order] * mask[:, None], mask=mask)
+    latent, labels, precisions = jax.tree.map(
+        lambda rows: rows[order], (state.position.latent, state.labels, state.precisions)
+    )
+    state = State(state.position._replace(latent=latent), labels, precisions=precisions)
     frozen = None if latent is None else freeze(latent.shape[1], rng, "averaged")
     draw = predictor(smaller, state, frozen, slots=slots)
     return logsumexp(predict(draw, table[held]).log_terms, axis=1)

@@ -151,6 +151,10 @@ def predictor(
     if warped is None or frozen is None or state.position.latent is None:
         return Predictor(mixture, None)
     warp, column_scale, table = warped
+    # Each predictor gives new rows one precision, so an average over predictors integrates it out.
+    # The later digits of a uniform number serve as another.
+    precision = target.model.likelihood.quantile(float(frozen.uniform[0] * 2**12 % 1) or 0.5)
+    warp = warp._replace(noise=np.asarray(warp.noise / precision))
     # Repeats fill the place of padding, so that tables of like size share a compilation.
     rows = np.resize(
         evenly(int(target.mask.sum()), MAX_ANCHORS), min(len(target.mask), MAX_ANCHORS)

@@ -16,6 +16,9 @@ class GaussianNoise(NamedTuple):
     def sample(self, rows: int) -> None:
         return None
 
+    def quantile(self, share: float) -> float:
+        return 1.0
+
     def log_density(self, precisions: None, mask: Array) -> Array:
         return jnp.zeros(())
 

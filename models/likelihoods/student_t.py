@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import digamma, gammaln
 from jax.scipy.stats import gamma
+from scipy.special import gammaincinv
 
 from wmm.models.arrays import Array
 
@@ -24,6 +25,9 @@ class StudentNoise(NamedTuple):
 
         with numpyro.plate("rows", rows):
             return jnp.asarray(numpyro.sample("precisions", dist.Gamma(self.dof / 2, self.dof / 2)))
+
+    def quantile(self, share: float) -> float:
+        return gammaincinv(self.dof / 2, share) / (self.dof / 2)
 
     def log_density(self, precisions: Array, mask: Array) -> Array:
         return mask @ gamma.logpdf(precisions, self.dof / 2, scale=2 / self.dof)

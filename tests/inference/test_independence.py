@@ -1,4 +1,4 @@
-"""Jumps against the posterior of two rows' points, tabulated on a grid."""
+"""Independence moves against the posterior of two rows' points, tabulated on a grid."""
 
 import functools
 
@@ -19,7 +19,7 @@ CHAINS, CELLS, BINS = 3000, 480, 12
 EDGES = np.linspace(-4.2, 4.2, CELLS + 1)
 TABLE = np.array([[1.4, -0.9], [1.0, -1.3]])
 CENTRES = np.array([[-1.2], [0.0], [1.4]])
-# The first two components overlap, and the third is a sheet of its own.
+# The first two components overlap, and the third is a group of its own.
 WEIGHTS, MEANS, WIDTHS = np.array([[0.35, 0.3, 0.35], [-1.8, -0.6, 2.2], [0.4, 0.45, 0.3]])
 MIXTURE = Mixture(np.log(WEIGHTS), Ellipsoids(MEANS[:, None], 1 / WIDTHS[:, None, None]))
 
@@ -78,7 +78,7 @@ def p_value(latent, exact):
 
 
 @both_warps
-def test_jumps_keep_the_posterior_and_cross_between_sheets(warp):
+def test_jumps_keep_the_posterior_and_cross_between_groups(warp):
     target, hypers, exact = problem(warp)
     starts = exact_draws(exact)
     ends = chains(target, hypers, starts, 6)
@@ -87,7 +87,7 @@ def test_jumps_keep_the_posterior_and_cross_between_sheets(warp):
     assert not ends[:, 2:].any()
 
 
-def test_no_row_jumps_far_within_its_sheet():
+def test_no_row_jumps_far_within_its_group():
     target, hypers, exact = problem("exact")
     starts = exact_draws(exact)
     ends = chains(target, hypers, starts, 1)

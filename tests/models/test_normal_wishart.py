@@ -69,7 +69,7 @@ def test_normal_density_reads_the_root_as_that_of_a_precision():
 @pytest.mark.parametrize(
     ("present", "expected"), [([1, 1, 1, 1], [0, 0, 0, 3]), ([1, 0, 1, 1], [0, 1, 2, 3])]
 )
-def test_sheets_link_through_present_components_only(present, expected):
+def test_overlap_groups_link_through_present_components_only(present, expected):
     shapes = Ellipsoids(np.array([[0.0], [4.0], [8.0], [20.0]]), np.ones((4, 1, 1)))
     assert compiled(Ellipsoids.overlap_groups)(shapes, np.array(present, bool)).tolist() == expected
 
