@@ -19,6 +19,7 @@ MAX_RANK = 32
 BACKGROUNDS = np.array([2.0, 100.0])
 # The prior on their weights: half a row each, among this many rows of the other components.
 PRIOR_OUTLIERS, PRIOR_MEMBERS = 0.5, 20
+MIN_ROWS = 1.5  # in a component, so that no outlier gets one to itself
 RIVAL_STEPS = 2  # of EM, for the mixture that does without the nearer background
 
 
@@ -167,6 +168,8 @@ class Fold(NamedTuple):
             log_shares = self._log_shares(shares)
             if step < steps:
                 shares = e_step(self._log_terms(found, log_shares))[0]
+                held = shares[:count].sum(1)
+                shares[:count][held < min(MIN_ROWS, held.max())] = 0
         return found, log_shares
 
     def _log_terms(self, found: Gaussians, log_shares: np.ndarray) -> np.ndarray:

@@ -28,6 +28,7 @@ pytestmark = [
 
 MODELS = {
     "mixture": wmm.WarpedMixture(warp="none", n_warmup=20, n_draws=12),
+    "quick": wmm.WarpedMixture(method="quick"),
     "ppca": wmm.PPCA(),
     "gplvm": wmm.GPLVM(init="pca", max_iter=20),
     "bayesian": wmm.BayesianGPLVM(init="pca", n_inducing=16, max_iter=20),

@@ -11,6 +11,7 @@ from wmm.wording import listed
 
 MIN_SHARING_COLUMNS = 20  # among fewer, spreads are often alike by chance
 ALIKE = 4.0  # the ratio within which the spreads of columns in one unit mostly lie
+MAX_LEAD = 50.0  # the most by which a column of signal is wider than the noise in the same unit
 
 
 def with_categories(prepared: Prepared, n_levels: np.ndarray) -> tuple[Prepared, Columns]:
@@ -69,7 +70,8 @@ def _common_spread(standard: np.ndarray, shift: np.ndarray, spread: np.ndarray) 
 
     Pixels, spectra and principal components do: their spreads are alike and their ranges overlap.
     Standardising them would blow up the columns that hold only noise. A column that is far wider
-    than the next is taken to have a unit of its own.
+    than the next is taken to have a unit of its own. If it is centred among the others, as a
+    leading principal component is, it must be wider still.
     """
     if len(spread) < MIN_SHARING_COLUMNS:
         return None
@@ -77,8 +79,10 @@ def _common_spread(standard: np.ndarray, shift: np.ndarray, spread: np.ndarray) 
     middle, (first, third) = np.median(shift), np.quantile(spread, [0.25, 0.75])
     if third > ALIKE * first or np.mean((low <= middle) & (middle <= high)) < 0.5:
         return None
-    upper = np.sort(spread)[len(spread) // 2 :]
-    return float(upper[np.argmax(np.append(upper[1:] > ALIKE * upper[:-1], True))])
+    upper = np.argsort(spread)[len(spread) // 2 :]
+    leads = np.where(np.abs(shift - middle) < spread, MAX_LEAD, ALIKE)
+    is_own = spread[upper[1:]] > leads[upper[1:]] * spread[upper[:-1]]
+    return float(spread[upper[np.argmax(np.append(is_own, True))]])
 
 
 def _rescaled(prepared: Prepared, gain: np.ndarray, offset: np.ndarray) -> Prepared:
