@@ -19,7 +19,7 @@ from wmm.models.warps.posterior import WarpPosterior
 
 Effort = Literal["quick", "averaged", "alone"]
 
-PROPOSAL_DOF = 5.0
+PROPOSAL_DOF = 5
 NEARLY_NORMAL = 1e6  # degrees of freedom
 MAX_ANCHORS = 512
 

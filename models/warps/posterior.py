@@ -5,11 +5,11 @@ from typing import NamedTuple
 import jax.numpy as jnp
 
 from wmm.models.arrays import Array
-from wmm.models.kernels import Kernel, raw_features
+from wmm.models.kernels import Kernel
 
 
 class WarpPosterior(NamedTuple):
-    """y | x ~ N(ψ(x) A, k(x, x) − |ψ(x) E|² + σ²), where ψ is `raw_features`.
+    """y | x ~ N(ψ(x) A, k(x, x) − |ψ(x) E|² + σ²), where ψ is `kernels.raw_features`.
 
     The exact GP has an inducing point at every row. Outputs are in units of the column scales.
     """
@@ -22,13 +22,14 @@ class WarpPosterior(NamedTuple):
 
     def moments(self, points: Array) -> tuple[Array, Array]:
         """The mean (n, columns) and variance (n,), noise included, at (n, latent) points."""
-        features = raw_features(self.kernel.correlation, points, self.inducing)
-        unexplained = self.kernel.diagonal(points) - ((features @ self.explained) ** 2).sum(1)
-        return features @ self.weights, jnp.maximum(unexplained, 0) + self.noise
+        curved = self.kernel.correlations(points, self.inducing)
+        known = _combine(curved, points, self.explained)
+        unexplained = self.kernel.diagonal(points) - (known**2).sum(1)
+        return _combine(curved, points, self.weights), jnp.maximum(unexplained, 0) + self.noise
 
     def explained_covariance(self, points: Array) -> Array:
         """How much the data have taken from the prior covariance at (n, latent) points: (n, n)."""
-        known = raw_features(self.kernel.correlation, points, self.inducing) @ self.explained
+        known = _combine(self.kernel.correlations(points, self.inducing), points, self.explained)
         return known @ known.T
 
     def jacobian(self, points: Array) -> Array:
@@ -45,3 +46,10 @@ class WarpPosterior(NamedTuple):
         size, steep = len(self.inducing), self.kernel.steepness(points, self.inducing)
         slopes = steep[:, None] * (self.inducing.T - points[:, :, None])
         return slopes @ coefficients[:size] + coefficients[size:-1]
+
+
+def _combine(curved: Array, points: Array, coefficients: Array) -> Array:
+    """ψ(x) times the coefficients, given κ to each inducing point."""
+    # Fused into a concatenation, the exponentials of κ would not be vectorised.
+    size = curved.shape[1]
+    return curved @ coefficients[:size] + points @ coefficients[size:-1] + coefficients[-1]

@@ -88,6 +88,19 @@ def test_a_row_does_not_depend_on_the_rows_beside_it():
         assert_allclose(among[-len(rows) :], alone, rtol=1e-9)
 
 
+def test_the_shortcut_for_wide_tables_changes_nothing():
+    rng = np.random.default_rng(0)
+    points = rng.standard_normal((24, 1))
+    table, rows = np.split(np.sin(points * rng.standard_normal(30)), [20])
+    target = support.make_target(table, 1, basis=support.make_basis(np.linspace([-2], [2], 4)))
+    state = support.make_state(np.zeros_like(target.prior.log_sd), points[:20], LABELS)
+    draw = predictors.predictor(target, state, predictors.freeze(1, rng))
+    # One missing cell sends its whole batch the long way.
+    beside = integrals.predict(draw, np.vstack([rows, np.append(np.nan, rows[0, 1:])]))
+    for short, long in zip(integrals.predict(draw, rows), beside, strict=True):
+        assert_allclose(short, long[:-1], rtol=1e-9)
+
+
 @pytest.mark.parametrize("limit", [None, 2, 4])
 def test_without_a_warp_the_density_is_a_mixture_of_students(limit):
     table, rows = np.split(np.random.default_rng(0).standard_normal((25, 2)), [20])
