@@ -1,4 +1,4 @@
-"""Probability: every model here is a latent prior, a warp and a noise."""
+"""Probability: every model here is a latent prior, a warp and a likelihood."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
