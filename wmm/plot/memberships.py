@@ -125,7 +125,8 @@ def coclustering(model: WarpedMixture, ax: Axes | None = None) -> Axes:
     """Draw P(two rows share a cluster) for up to 500 rows, by cluster and the surest first."""
     require(model, WarpedMixture, "coclustering")
     ax, rows = style.panel(ax), matrix_rows(model)
-    image = ax.imshow(model.coclustering(rows), cmap="Blues", vmin=0, vmax=1)
+    together = model.coclustering(rows)
+    image = ax.imshow(together, "Blues", vmin=0, vmax=1, interpolation_stage="data")
     ax.figure.colorbar(image, ax=ax, label="probability of sharing a cluster")
     labels, starts, sizes = np.unique(model.labels_[rows], return_index=True, return_counts=True)
     roomy = sizes >= len(rows) / 30

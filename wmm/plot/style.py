@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
@@ -53,12 +52,16 @@ def lay_out(figure: Figure, count: int) -> np.ndarray:
 
 def panel(ax: Axes | None) -> Axes:
     """The caller's axes, or those of a new figure."""
-    return lay_out(plt.figure(), 1)[0] if ax is None else ax
+    return panels(None, 1)[0] if ax is None else ax
 
 
 def panels(ax: Panels | None, count: int) -> np.ndarray:
     """The caller's `count` axes as an array, or those of a new figure."""
-    axes = lay_out(plt.figure(), count) if ax is None else np.asarray(ax, dtype=object)
+    if ax is None:
+        import matplotlib.pyplot as plt  # which the commands do without, and so start sooner
+
+        return lay_out(plt.figure(), count)
+    axes = np.asarray(ax, dtype=object)
     if axes.size != count:
         raise ValueError(f"This plot needs {count} axes, but ax has {axes.size}.")
     return axes
