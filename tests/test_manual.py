@@ -58,7 +58,8 @@ def least_effort():
     fit, usual = Estimator._fit, wmm.comparison.default_models
 
     def quick_fit(model, *given, **named):
-        return fit(model.set_params(**EFFORTS.get(type(model), {})), *given, **named)
+        effort = {} if getattr(model, "method", None) == "quick" else EFFORTS.get(type(model), {})
+        return fit(model.set_params(**effort), *given, **named)
 
     def quick_models(*given, **named):
         return {name: usual(*given, **named)[name] for name in ("PPCA", "KDE")}

@@ -11,6 +11,7 @@ import pytest
 import wmm
 from tests.cli.running import assert_refused, command, contents
 from tests.quick_fits import quick, specimens
+from wmm.cli import figures
 
 pytestmark = pytest.mark.usefixtures("sketches")
 
@@ -39,6 +40,14 @@ def test_a_quick_fit_leads_with_its_clarity_and_writes_its_levels_but_no_traces(
     facts = json.loads(Path("out/summary.json").read_text(), parse_constant=pytest.fail)
     assert facts["diagnostics"]["clear"] and facts["diagnostics"]["r_hat"] is None
     assert facts["levels"][2]["splits"] == own.splits[2]
+
+
+def test_three_columns_are_pictured_in_pairs_and_two_as_they_are(monkeypatch):
+    drawn = {}
+    monkeypatch.setattr(figures, "save", lambda draw, _, path, *__: drawn.update({path.stem: draw}))
+    for model, expected in (quick(), wmm.plot.pairs), (quick("mass", "length"), wmm.plot.clusters):
+        figures.save_fit(model, None, Path())
+        assert drawn["clusters"].func is expected
 
 
 def test_a_cut_writes_what_a_fit_at_that_level_does(fitted):

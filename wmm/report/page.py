@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from wmm import display
 from wmm.estimators.base import Estimator
+from wmm.estimators.training import MOST_SHOWN_ROWS
 from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.io.atomic import atomic_file
 from wmm.plot.style import shorten
@@ -98,6 +99,7 @@ def render(
         size=size_of(len(model.map_), len(fitted)),
         fitted=fitted,
         terms=terms,
+        is_sampled=len(model.map_) > MOST_SHOWN_ROWS,
         own_profiles=profiles[own],
         all_profiles=profiles,
         importance=sample.importance.meaning,
