@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wmm.inference.summaries.partitions import overlap
-from wmm.inference.tree.borders import MIN_STRADDLE, Evidence, Straddles, bottleneck
+from wmm.inference.tree.borders import MIN_STRADDLE, Evidence, Straddles, bottleneck, full_bottleneck
 from wmm.inference.tree.graph import MAX_NEIGHBOURS, MIN_DEGREE, Neighbours
 from wmm.inference.tree.islands import Islands
 from wmm.inference.tree.levels import Tree
@@ -41,17 +41,24 @@ class _Groups:
         spacing = np.log(survey.neighbours.distances[:, : MIN_DEGREE + 1][:, -1])
         parts = None, survey.neighbours.log_growth(), spacing
         self.sums = np.array([np.bincount(leaves, part) for part in parts], float)
+        edges = overlap(leaves.repeat(survey.neighbours.indices.shape[1]), leaves[survey.neighbours.indices].ravel())
+        self.touch = np.pad(edges, [(0, 0), (0, len(edges) - edges.shape[1])]) > 0
+        self.touch |= self.touch.T
         self.islands = overlap(leaves, survey.islands.labels).argmax(1)
         self.classes = np.array([survey.classes[rows].max() for rows in self.rows])
 
     def evidence(self, group: int) -> np.ndarray:
-        """`Evidence` for its border with every group, but for the bottleneck: (parts, groups)."""
+        """`Evidence` for its border with every group: (parts, groups).
+
+        The bottleneck is left at zero for the groups that it touches.
+        """
         sizes, growth, spacing = self.sums
         straddles = (np.log(each.of(group).mean(1) + MIN_STRADDLE) for each in self.straddles)
         slopes = np.clip((growth[group] + growth) / (sizes[group] + sizes), 1 / MAX_NEIGHBOURS, 1)
         contrast = np.abs(spacing / sizes - spacing[group] / sizes[group])
+        widths = np.where(self.touch[group], 0, full_bottleneck(sizes.clip(max=sizes[group])))
         rows = np.log(len(self.survey.classes))
-        return np.array(np.broadcast_arrays(1, *straddles, 0, -np.log(slopes), contrast, rows))
+        return np.array(np.broadcast_arrays(1, *straddles, widths, -np.log(slopes), contrast, rows))
 
     def floors(self, group: int) -> np.ndarray:
         """The least log odds of its border with every group: (groups,)."""
@@ -68,6 +75,7 @@ class _Groups:
             self.islands[kept] = self.islands[gone]
         self.classes[kept] = self.classes[[kept, gone]].max()
         self.rows[kept] = np.append(self.rows[kept], self.rows[gone])
+        self.touch[kept] = self.touch[:, kept] = self.touch[[kept, gone]].any(0)
         self.sums[:, kept] += self.sums[:, gone]
         for straddles in self.straddles:
             straddles.merge(kept, gone)
@@ -89,7 +97,7 @@ def merges(survey: Survey, leaves: np.ndarray) -> list[Merge]:
         kept, gone = divmod(int(odds.argmin()), count)
         evidence = Evidence(*parts[:, kept, gone])
         pair = [kept, gone], [gone, kept]
-        if not is_measured[kept, gone]:
+        if groups.touch[kept, gone] and not is_measured[kept, gone]:
             width = bottleneck(survey.neighbours, groups.rows[kept], groups.rows[gone])
             Evidence(*parts).bottleneck[pair] = width  # type: ignore[index]
             odds[pair] = _log_odds(evidence._replace(bottleneck=width), floors[kept, gone])

@@ -70,6 +70,11 @@ class Straddles:
         self.filled[kept] = self.counts[kept] / np.minimum(self.sizes[kept], self.halves)
 
 
+def full_bottleneck(sizes: np.ndarray) -> np.ndarray:
+    """`bottleneck` where no edge joins the sides, of which the smaller has one of these sizes."""
+    return np.sqrt(np.minimum(sizes, MAX_NEIGHBOURS) / 4)
+
+
 def bottleneck(neighbours: Neighbours, first: np.ndarray, second: np.ndarray) -> float:
     """How much narrower the neighbour graph is between two sets of rows than inside either.
 
@@ -85,15 +90,13 @@ def bottleneck(neighbours: Neighbours, first: np.ndarray, second: np.ndarray) ->
     own, rank = np.nonzero(near >= 0)
     other, is_second = near[own, rank], np.arange(len(rows)) >= split
 
-    links = sparse.csr_matrix((1 / (rank + 2.0) ** 2, (own, other)), (len(rows),) * 2)
-    totals = links @ np.ones(len(rows)) + links.T @ np.ones(len(rows)) + 1e-12
-    heat, back = np.column_stack([is_second, ~is_second]).astype(float), links.T
+    starts = np.searchsorted(own, np.arange(len(rows) + 1))
+    links = sparse.csr_matrix((1 / (rank + 2.0) ** 2, other, starts), (len(rows),) * 2)
+    back, heat = links.T, np.where(is_second, 1.0, -1.0)
+    totals = links @ np.abs(heat) + back @ np.abs(heat) + 1e-12
     for _ in range(DIFFUSION_STEPS):
-        heat = (links @ heat + back @ heat) / totals[:, None]
-    arrived = np.where(is_second, heat[:, 1], heat[:, 0])
-    if not arrived.any():
-        # With no edge between them, the sides are as far apart as the graph can show.
-        return float(np.sqrt(min(split, len(second), MAX_NEIGHBOURS) / 4))
+        heat = (links @ heat + back @ heat) / totals
+    arrived = 1 - np.where(is_second, heat, -heat) - 1e-9
     order = np.lexsort([np.where(is_second, -arrived, arrived), is_second])
     depth = np.argsort(order)
     low, high = np.minimum(depth[own], depth[other]), np.maximum(depth[own], depth[other])
