@@ -5,8 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from wmm.inference.summaries.partitions import overlap
-from wmm.inference.tree.borders import MIN_STRADDLE, Evidence, Straddles, bottleneck, full_bottleneck
-from wmm.inference.tree.graph import MAX_NEIGHBOURS, MIN_DEGREE, Neighbours
+from wmm.inference.tree.borders import (
+    MIN_STRADDLE,
+    Evidence,
+    Straddles,
+    bottleneck,
+    full_bottleneck,
+)
+from wmm.inference.tree.graph import MAX_NEIGHBOURS, Neighbours
 from wmm.inference.tree.islands import Islands
 from wmm.inference.tree.levels import Tree
 
@@ -38,10 +44,12 @@ class _Groups:
         self.survey = survey
         self.rows = [np.flatnonzero(leaves == leaf) for leaf in range(leaves.max() + 1)]
         self.straddles = [Straddles(runs, leaves) for runs in (survey.communities, survey.mixtures)]
-        spacing = np.log(survey.neighbours.distances[:, : MIN_DEGREE + 1][:, -1])
-        parts = None, survey.neighbours.log_growth(), spacing
+        parts = None, survey.neighbours.log_growth(), survey.neighbours.log_spacing()
         self.sums = np.array([np.bincount(leaves, part) for part in parts], float)
-        edges = overlap(leaves.repeat(survey.neighbours.indices.shape[1]), leaves[survey.neighbours.indices].ravel())
+        edges = overlap(
+            leaves.repeat(survey.neighbours.indices.shape[1]),
+            leaves[survey.neighbours.indices].ravel(),
+        )
         self.touch = np.pad(edges, [(0, 0), (0, len(edges) - edges.shape[1])]) > 0
         self.touch |= self.touch.T
         self.islands = overlap(leaves, survey.islands.labels).argmax(1)
@@ -58,7 +66,7 @@ class _Groups:
         contrast = np.abs(spacing / sizes - spacing[group] / sizes[group])
         widths = np.where(self.touch[group], 0, full_bottleneck(sizes.clip(max=sizes[group])))
         rows = np.log(len(self.survey.classes))
-        return np.array(np.broadcast_arrays(1, *straddles, widths, -np.log(slopes), contrast, rows))
+        return np.array(np.broadcast_arrays(*straddles, widths, -np.log(slopes), contrast, rows))
 
     def floors(self, group: int) -> np.ndarray:
         """The least log odds of its border with every group: (groups,)."""

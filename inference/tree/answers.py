@@ -7,7 +7,7 @@ import numpy as np
 from wmm.inference.protocols import Answer
 from wmm.inference.tree.levels import Tree
 from wmm.inference.tree.memberships import Memberships
-from wmm.inference.tree.stage import QuickModel
+from wmm.inference.tree.quick import QuickModel
 
 
 class Placed(NamedTuple):

@@ -15,9 +15,8 @@ MIN_STRADDLE = 0.05  # less than this is chance: a row or two on the wrong side 
 
 
 class Evidence(NamedTuple):
-    """What speaks for a border. Its log odds are the product of these with `WEIGHTS`."""
+    """What speaks for a border."""
 
-    constant: Array
     communities: Array  # the log of their straddle
     mixtures: Array  # the same
     bottleneck: Array
@@ -27,13 +26,28 @@ class Evidence(NamedTuple):
     contrast: Array  # the log ratio of the spacing of their rows
     rows: Array  # the log of the table's, which counts the places where chance can make a border
 
+    def terms(self) -> list[Array]:
+        """The log odds are the product of these with `WEIGHTS`."""
+        return [
+            1.0,
+            self.communities,
+            self.mixtures,
+            # Mixtures part a curve wherever it bends, so they count for more in a cloud.
+            self.mixtures * self.dimension,
+            self.bottleneck,
+            # A tail is sparser than its cluster too, so contrast counts only across a bottleneck.
+            self.bottleneck * self.contrast,
+            self.dimension,
+            self.rows,
+        ]
+
     def log_odds(self) -> np.ndarray:
         """That the two groups are different clusters."""
-        return np.asarray(sum(weight * part for weight, part in zip(WEIGHTS, self, strict=True)))
+        return np.asarray(sum(w * term for w, term in zip(WEIGHTS, self.terms(), strict=True)))
 
 
 # By maximum likelihood on tables with known classes: `python -m experiments.borders`.
-WEIGHTS = Evidence(-8.7, -0.8, -3.0, 2.2, 3.7, 3.8, -0.56)
+WEIGHTS = [-6.5, -1.6, -0.6, -2.2, 1.5, 3.3, 1.8, -0.5]
 
 
 class Straddles:

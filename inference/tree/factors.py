@@ -215,3 +215,8 @@ def _residual_noise(rows: np.ndarray, axes: np.ndarray) -> np.ndarray:
     squares = ((rows - rows @ axes @ axes.T) ** 2).sum(0)
     freedom = len(rows) * (1 - (axes**2).sum(1))
     return (squares + squares.sum() / freedom.sum()) / (freedom + 1)
+
+
+def one_hot(labels: np.ndarray, count: int) -> np.ndarray:
+    """Responsibilities for `count` components and the empty background: (components, rows)."""
+    return 1.0 * (labels == np.arange(count + len(BACKGROUNDS))[:, None])

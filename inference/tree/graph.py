@@ -27,6 +27,10 @@ class Neighbours(NamedTuple):
         distances, indices = search.kneighbors()
         return cls(np.maximum(distances, 1e-12), indices)
 
+    def log_spacing(self) -> np.ndarray:
+        """The log of each row's distance to a near neighbour: (rows,)."""
+        return np.log(self.distances[:, : MIN_DEGREE + 1][:, -1])
+
     def log_growth(self) -> np.ndarray:
         """How fast each row's distances to its neighbours grow with their rank, on logs: (rows,).
 

@@ -36,7 +36,7 @@ def find_islands(neighbours: Neighbours) -> Islands:
     graph = sparse.csr_matrix((distances.ravel(), indices.ravel(), starts), (rows, rows))
     edges = minimum_spanning_tree(graph).tocoo()
     reach = distances[:, width // 3]
-    usual, groups, longest = np.median(reach), DisjointSet(range(rows)), np.zeros(rows)
+    usual, groups, longest = np.median(reach), DisjointSet(range(rows)), distances[:, 0].copy()
     labels, log_odds, fewest = np.zeros(rows, int), [-np.inf], least_size(rows)
     for at in np.argsort(edges.data):
         gap, ends = edges.data[at], (int(edges.row[at]), int(edges.col[at]))

@@ -35,7 +35,7 @@ from wmm.inference.tree.factors import FactorMixture
 from wmm.inference.tree.gaussians import Gaussians
 from wmm.inference.tree.levels import Tree
 from wmm.inference.tree.memberships import Memberships
-from wmm.inference.tree.stage import QuickModel
+from wmm.inference.tree.quick import QuickModel
 from wmm.io.records import Part, Record, Value
 from wmm.io.variants import OneOf
 from wmm.models.gtm.blocks import Blocks

@@ -36,7 +36,8 @@ from wmm.inference.summaries.partitions import coclustering
 from wmm.inference.tree.answers import Level
 from wmm.inference.tree.gaussians import indicators, m_step, monomials
 from wmm.inference.tree.memberships import Memberships
-from wmm.inference.tree.stage import MAX_ROWS, cluster_tree, held_out_densities, quick_model
+from wmm.inference.tree.stage import cluster_tree
+from wmm.inference.tree.survey import MAX_ROWS, survey_table
 from wmm.models import LogNormal, Priors
 
 MOST_COCLUSTERING_ROWS = 10_000
@@ -210,11 +211,11 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
 
         checks.check_count("n_clusters", self.n_clusters, None, most=len(prepared.table))
         workers.report("Building the tree", 0.0)
-        given = prepared.table, columns, prepared.rounding, classes, self.n_clusters or 1
-        found = cluster_tree(*given, workers, rng)
-        quick = quick_model(found, workers, rng)
-        held_out = held_out_densities(quick.density, prepared.table)
-        level = Level(found.tree.limited(self.max_clusters), quick, found.tree.cut(1))
+        surveyed = survey_table(prepared.table, columns, prepared.rounding, classes, workers, rng)
+        level = cluster_tree(surveyed, self.n_clusters or 1, workers, rng)
+        checks.check_count("n_clusters", self.n_clusters, None, most=len(level.clusters))
+        level = level._replace(tree=level.tree.limited(self.max_clusters))
+        held_out = level.quick.held_out_densities(prepared.table)
         workers.report("Labelling rows", 0.7)
         return mixture_fit.of_tree(
             level, self.n_clusters, held_out, prepared, words, known, workers

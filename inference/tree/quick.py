@@ -1,0 +1,93 @@
+"""Unwarped mixtures that give any row a density and its probability for each leaf."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from wmm.inference.runtime.workers import Workers
+from wmm.inference.summaries.partitions import overlap
+from wmm.inference.tree.bagging import Bag
+from wmm.inference.tree.encoding import Encoding
+from wmm.inference.tree.factors import BACKGROUNDS, FactorMixture, Fold, one_hot
+from wmm.inference.tree.gaussians import k_means
+from wmm.inference.tree.survey import MAX_ROWS, Surveyed
+
+FOLDS = 5
+STEPS = 6
+MAX_PIECES = 3  # the Gaussians that follow one leaf's shape
+SPARSEST = 0.15  # the share of the rows with which the background starts
+
+
+class QuickModel(NamedTuple):
+    """Each member of both bags was fitted to all but one fold of the rows."""
+
+    encoding: Encoding
+    density: Bag
+    classifier: Bag  # each of whose components lies in one leaf
+    owners: np.ndarray  # (components,): that leaf
+
+    def leaf_probabilities(self, rows: np.ndarray) -> np.ndarray:
+        """P(leaf | observed cells): (rows, leaves)."""
+        return self.classifier.responsibilities(rows) @ np.eye(self.owners.max() + 1)[self.owners]
+
+    def locate(self, rows: np.ndarray) -> np.ndarray:
+        """The rows' points, with their missing numbers at their expected values."""
+        return self.encoding.points(self.density.filled(rows))
+
+    def held_out_densities(self, table: np.ndarray) -> np.ndarray:
+        """The log densities of the table's first rows, each under the member that lacked it."""
+        rows, columns = table[:MAX_ROWS], self.encoding.columns
+        scores = np.empty(len(rows))
+        for fold in range(len(self.density.stacked.centre)):
+            cells = columns.numbers(rows[fold::FOLDS]), columns.flags(rows[fold::FOLDS])
+            scores[fold::FOLDS] = logsumexp(self.density.member(fold).log_terms(*cells), axis=0)
+        return scores
+
+
+def quick_model(
+    surveyed: Surveyed, leaves: np.ndarray, workers: Workers, rng: np.random.Generator
+) -> tuple[QuickModel, np.ndarray]:
+    """The model, and the leaves that it can tell apart.
+
+    A leaf that is likeliest for none of its own rows would be an empty cluster, and so joins the
+    leaf that takes most of them. That happens among tied rows, which only their blur had parted.
+    """
+    sizes, rank = np.bincount(leaves), surveyed.points.shape[1]
+    # A piece needs about ten rows for each of its mean's coordinates and its size.
+    pieces = np.clip(sizes // (10 * (rank + 1)), 1, MAX_PIECES)
+    jobs = enumerate(rng.spawn(min(FOLDS, len(leaves))))
+    fitted = workers.map(partial(_fit_fold, surveyed, leaves, pieces), jobs)
+    bags = (Bag.of(list(kind), surveyed.encoding.columns) for kind in zip(*fitted, strict=True))
+    owners = np.repeat(np.arange(len(sizes)), pieces)
+    model = QuickModel(surveyed.encoding, next(bags), next(bags), owners)
+
+    chunks = np.array_split(surveyed.table, 2)
+    winners = np.vstack(workers.map(model.leaf_probabilities, chunks)).argmax(1)
+    is_kept = np.bincount(leaves, winners == leaves) > 0
+    is_kept[leaves[surveyed.survey.classes >= 0]] = True
+    hosts = np.where(is_kept, np.arange(len(sizes)), overlap(leaves, winners).argmax(1))
+    hosts = np.unique(hosts, return_inverse=True)[1]
+    return model._replace(owners=hosts[owners]), hosts[leaves]
+
+
+def _fit_fold(
+    surveyed: Surveyed, leaves: np.ndarray, pieces: np.ndarray, job: tuple[int, np.random.Generator]
+) -> tuple[FactorMixture, FactorMixture]:
+    """The density's member and the classifier's."""
+    (at, rng), survey = job, surveyed.survey
+    is_used = np.arange(len(leaves)) % FOLDS != at
+    fold = Fold.of(surveyed.table, surveyed.encoding.columns, surveyed.rounding, is_used)
+
+    spacing = survey.neighbours.log_spacing()[is_used]
+    shares = one_hot(survey.mixtures[at, is_used], survey.mixtures[:FOLDS].max() + 1)
+    is_sparse = spacing > np.quantile(spacing, 1 - SPARSEST)
+    shares[:, is_sparse] *= 0.1
+    shares[-len(BACKGROUNDS), is_sparse] = 0.9
+
+    labels, starts = np.empty(len(is_used), int), np.cumsum(pieces) - pieces
+    for leaf, (start, count) in enumerate(zip(starts, pieces, strict=True)):
+        rows = leaves == leaf
+        labels[rows] = start + (k_means(surveyed.points[rows], count, rng) if count > 1 else 0)
+    return fold.fit(shares, STEPS), fold.fit(one_hot(labels[is_used], pieces.sum()), 0)
