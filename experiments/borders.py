@@ -51,11 +51,12 @@ def example(case: cases.Case, seed: int, method: str = "quick") -> Example:
     with (
         patch.object(stage, "agglomerate", wraps=stage.agglomerate) as merged,
         patch.object(mixture_fit, "of_tree", wraps=mixture_fit.of_tree) as finished,
+        patch.object(stage, "quick_model", wraps=stage.quick_model) as mixed,
         warnings.catch_warnings(action="ignore"),
     ):
         wmm.WarpedMixture(method=method, random_state=seed).fit(case.frame)  # type: ignore[arg-type]
     survey, leaves = merged.call_args.args
-    order = finished.call_args.args[3].order[: len(leaves)]
+    order = finished.call_args.args[2].order[mixed.call_args.args[0].members]
     return Example(survey, leaves, case.labels[order], case.suite)
 
 

@@ -84,10 +84,11 @@ class Posterior(NamedTuple):
 
 def infer(
     problem: Problem, options: Options, plan: Plan, workers: Workers, rng: np.random.Generator
-) -> tuple[Posterior, np.ndarray]:
+) -> tuple[Posterior, np.ndarray, np.ndarray]:
     """Fit the standardised table, whose rows must be in random order.
 
-    Returns the posterior, and the log densities that the first rows would have if left out.
+    Returns the posterior, the partition that sums it up, and the log densities that the first rows
+    would have if left out.
     """
     landscape = problem.landscape()
     search = Search(problem, landscape, options, workers, rng)
@@ -133,7 +134,7 @@ def infer(
         rival_clusters(search, clusters.reshape(-1, winner.rows), fit.landscape),
         disputed_rows(clusters, summary),
     )
-    return Posterior(clusters, _stacked(runs), kept, ensemble, account), held_out
+    return Posterior(clusters, _stacked(runs), kept, ensemble, account), summary, held_out
 
 
 @dataclass

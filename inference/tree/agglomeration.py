@@ -27,6 +27,7 @@ class Survey(NamedTuple):
     mixtures: np.ndarray  # the same
     islands: Islands
     classes: np.ndarray  # (rows,): known labels, or −1
+    draws: np.ndarray | None = None  # (draws, rows): the posterior's clusters, once it is sampled
 
 
 class Merge(NamedTuple):
@@ -50,6 +51,8 @@ class _Groups:
             leaves.repeat(survey.neighbours.indices.shape[1]),
             leaves[survey.neighbours.indices].ravel(),
         )
+        draws = np.zeros((1, len(leaves)), int) if survey.draws is None else survey.draws
+        self.drawn = np.hstack([overlap(leaves, draw) for draw in draws]) / len(draws)
         self.touch = np.pad(edges, [(0, 0), (0, len(edges) - edges.shape[1])]) > 0
         self.touch |= self.touch.T
         self.islands = overlap(leaves, survey.islands.labels).argmax(1)
@@ -65,8 +68,13 @@ class _Groups:
         slopes = np.clip((growth[group] + growth) / (sizes[group] + sizes), 1 / MAX_NEIGHBOURS, 1)
         contrast = np.abs(spacing / sizes - spacing[group] / sizes[group])
         widths = np.where(self.touch[group], 0, full_bottleneck(sizes.clip(max=sizes[group])))
+        # The share of the smaller group that the posterior puts with as many rows of the other.
+        joined = np.minimum(self.drawn[group], self.drawn).sum(1) / sizes.clip(max=sizes[group])
+        votes = (0, 0) if self.survey.draws is None else (1 - joined, joined)
         rows = np.log(len(self.survey.classes))
-        return np.array(np.broadcast_arrays(*straddles, widths, -np.log(slopes), contrast, rows))
+        return np.array(
+            np.broadcast_arrays(*straddles, widths, -np.log(slopes), contrast, rows, *votes)
+        )
 
     def floors(self, group: int) -> np.ndarray:
         """The least log odds of its border with every group: (groups,)."""
@@ -84,6 +92,7 @@ class _Groups:
         self.classes[kept] = self.classes[[kept, gone]].max()
         self.rows[kept] = np.append(self.rows[kept], self.rows[gone])
         self.touch[kept] = self.touch[:, kept] = self.touch[[kept, gone]].any(0)
+        self.drawn[kept] += self.drawn[gone]
         self.sums[:, kept] += self.sums[:, gone]
         for straddles in self.straddles:
             straddles.merge(kept, gone)

@@ -24,6 +24,13 @@ class Level(NamedTuple):
     tree: Tree
     quick: QuickModel
     clusters: np.ndarray  # (leaves,)
+    # After sampling, the share of each leaf that is in each of the posterior's own clusters.
+    posterior_shares: np.ndarray | None = None  # (leaves, those clusters)
+
+    def overlaps(self) -> np.ndarray:
+        """The rows that each cluster shares with each of the posterior's own."""
+        members = np.eye(self.clusters.max() + 1)[:, self.clusters] * self.tree.sizes
+        return members @ np.asarray(self.posterior_shares)
 
     def place(self, rows: np.ndarray) -> Placed:
         """For standardised (rows, columns)."""

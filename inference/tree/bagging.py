@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from wmm.inference.tree.encoding import Columns
 from wmm.inference.tree.factors import BACKGROUNDS, FactorMixture
@@ -67,6 +67,17 @@ class Bag(NamedTuple):
         sizes = np.diff(np.append(np.arange(0, count, MAX_DRAWS), count))
         drawn = np.hstack([self._draw(rows, ladders, size, rng) for size in sizes])
         return np.where(np.isnan(rows[:, None]), drawn, rows[:, None])
+
+    def with_categories(self, rows: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
+        """The rows with a draw of their own for each missing category, or else the likeliest."""
+        terms = np.vstack(self.log_terms(rows)).T
+        log_shares = self.stacked.log_shares.reshape(terms.shape[1], -1)
+        if rng is None:
+            scores = softmax(terms, axis=1) @ np.exp(log_shares)
+        else:
+            scores = log_shares[(terms + rng.gumbel(size=terms.shape)).argmax(1)]
+            scores += rng.gumbel(size=scores.shape)
+        return np.where(np.isnan(rows), self.columns.rows(self.columns.numbers(rows), scores), rows)
 
     def _draw(
         self, rows: np.ndarray, ladders: np.ndarray, count: int, rng: np.random.Generator

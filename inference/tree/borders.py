@@ -25,6 +25,8 @@ class Evidence(NamedTuple):
     dimension: Array
     contrast: Array  # the log ratio of the spacing of their rows
     rows: Array  # the log of the table's, which counts the places where chance can make a border
+    parted: Array  # how far the warped posterior keeps the groups apart; zero before it is sampled
+    joined: Array  # how far it keeps them together
 
     def terms(self) -> list[Array]:
         """The log odds are the product of these with `WEIGHTS`."""
@@ -39,6 +41,9 @@ class Evidence(NamedTuple):
             self.bottleneck * self.contrast,
             self.dimension,
             self.rows,
+            self.parted,
+            # A warp follows a curve through its chance gaps, and cannot follow many dimensions.
+            self.joined * np.exp(-self.dimension),
         ]
 
     def log_odds(self) -> np.ndarray:
@@ -47,7 +52,7 @@ class Evidence(NamedTuple):
 
 
 # By maximum likelihood on tables with known classes: `python -m experiments.borders`.
-WEIGHTS = [-6.5, -1.6, -0.6, -2.2, 1.5, 3.3, 1.8, -0.5]
+WEIGHTS = [-6.5, -1.6, -0.6, -2.2, 1.5, 3.3, 1.8, -0.5, 6.0, -5.0]
 
 
 class Straddles:

@@ -35,7 +35,7 @@ def without_outliers(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     is_large = np.bincount(labels)[labels] >= least_size(len(labels))
     if not is_large.any():
         return np.zeros_like(labels)
-    return np.unique(_spread(points, labels, is_large), return_inverse=True)[1]
+    return np.unique(spread(points, labels, is_large), return_inverse=True)[1]
 
 
 def halved(
@@ -58,14 +58,15 @@ def halved(
 
 def by_class(points: np.ndarray, leaves: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Part each leaf among the known classes in it, by each row's nearest labelled one."""
-    spread = classes.copy()
+    guessed = classes.copy()
     for leaf in np.unique(leaves[classes >= 0]):
         rows = leaves == leaf
-        spread[rows] = _spread(points[rows], classes[rows], classes[rows] >= 0)
-    return refined(leaves, spread)
+        guessed[rows] = spread(points[rows], classes[rows], classes[rows] >= 0)
+    return refined(leaves, guessed)
 
 
-def _spread(points: np.ndarray, labels: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
+def spread(points: np.ndarray, labels: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
+    """`labels`, in which each row but those that are kept takes the nearest kept row's."""
     labels = labels.copy()
     if not is_kept.all():
         nearest = pairwise_distances_argmin(points[~is_kept], points[is_kept])

@@ -57,13 +57,13 @@ def quick_model(
     sizes, rank = np.bincount(leaves), surveyed.points.shape[1]
     # A piece needs about ten rows for each of its mean's coordinates and its size.
     pieces = np.clip(sizes // (10 * (rank + 1)), 1, MAX_PIECES)
-    jobs = enumerate(rng.spawn(min(FOLDS, len(leaves))))
+    jobs = enumerate(rng.spawn(min(FOLDS, len(surveyed.table))))
     fitted = workers.map(partial(_fit_fold, surveyed, leaves, pieces), jobs)
     bags = (Bag.of(list(kind), surveyed.encoding.columns) for kind in zip(*fitted, strict=True))
     owners = np.repeat(np.arange(len(sizes)), pieces)
     model = QuickModel(surveyed.encoding, next(bags), next(bags), owners)
 
-    chunks = np.array_split(surveyed.table, 2)
+    chunks = np.array_split(surveyed.table[surveyed.members], 2)
     winners = np.vstack(workers.map(model.leaf_probabilities, chunks)).argmax(1)
     is_kept = np.bincount(leaves, winners == leaves) > 0
     is_kept[leaves[surveyed.survey.classes >= 0]] = True
@@ -77,17 +77,25 @@ def _fit_fold(
 ) -> tuple[FactorMixture, FactorMixture]:
     """The density's member and the classifier's."""
     (at, rng), survey = job, surveyed.survey
-    is_used = np.arange(len(leaves)) % FOLDS != at
+    is_used = np.arange(len(surveyed.table)) % FOLDS != at
     fold = Fold.of(surveyed.table, surveyed.encoding.columns, surveyed.rounding, is_used)
 
-    spacing = survey.neighbours.log_spacing()[is_used]
-    shares = one_hot(survey.mixtures[at, is_used], survey.mixtures[:FOLDS].max() + 1)
+    def of_members(shares: np.ndarray) -> np.ndarray:
+        """The fold's responsibilities, in which the other rows are the background's."""
+        whole = np.zeros((len(shares), len(is_used)))
+        whole[-len(BACKGROUNDS)] = 1
+        whole[:, surveyed.members] = shares
+        return whole[:, is_used]
+
+    spacing = survey.neighbours.log_spacing()
+    shares = one_hot(survey.mixtures[at], survey.mixtures[:FOLDS].max() + 1)
     is_sparse = spacing > np.quantile(spacing, 1 - SPARSEST)
     shares[:, is_sparse] *= 0.1
     shares[-len(BACKGROUNDS), is_sparse] = 0.9
 
-    labels, starts = np.empty(len(is_used), int), np.cumsum(pieces) - pieces
+    labels, starts = np.empty(len(leaves), int), np.cumsum(pieces) - pieces
     for leaf, (start, count) in enumerate(zip(starts, pieces, strict=True)):
         rows = leaves == leaf
         labels[rows] = start + (k_means(surveyed.points[rows], count, rng) if count > 1 else 0)
-    return fold.fit(shares, STEPS), fold.fit(one_hot(labels[is_used], pieces.sum()), 0)
+    classifier = fold.fit(of_members(one_hot(labels, pieces.sum())), 0)
+    return fold.fit(of_members(shares), STEPS), classifier

@@ -1,27 +1,55 @@
-"""`cluster_tree`, the first stage of every fit."""
+"""`cluster_tree`: from a surveyed table, and any posterior, to the tree and its mixtures."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from wmm.inference.runtime.workers import Workers
+from wmm.inference.summaries.partitions import evenly, overlap
 from wmm.inference.tree import leaves as leafing
 from wmm.inference.tree.agglomeration import agglomerate
 from wmm.inference.tree.answers import Level
 from wmm.inference.tree.quick import quick_model
-from wmm.inference.tree.survey import Surveyed
+from wmm.inference.tree.survey import RUNS, Surveyed
+
+MIN_SHARE = 0.2  # of a leaf; fewer rows than this do not tie it to one of the posterior's clusters
+# A cluster that no leaf is tied to, such as a background, is then shared among all of them. This is
+# far below the least probability that the mixtures give, and so changes nothing else.
+UNTIED = 1e-60
 
 
-def leaves_of(surveyed: Surveyed, wanted: int, rng: np.random.Generator) -> np.ndarray:
-    """Each row's leaf, of which there are at least `wanted`."""
-    points, survey = surveyed.points, surveyed.survey
-    leaves = leafing.consensus(np.vstack([survey.communities, survey.mixtures]))
-    leaves = leafing.without_outliers(points, leafing.refined(leaves, survey.islands.labels))
-    return leafing.by_class(points, leafing.halved(points, leaves, wanted, rng), survey.classes)
+class Sampled(NamedTuple):
+    """The posterior's clusters of the table's first rows."""
+
+    draws: np.ndarray  # (draws, rows)
+    summary: np.ndarray  # (rows,)
 
 
 def cluster_tree(
-    surveyed: Surveyed, min_leaves: int, workers: Workers, rng: np.random.Generator
+    surveyed: Surveyed,
+    sampled: Sampled | None,
+    min_leaves: int,
+    workers: Workers,
+    rng: np.random.Generator,
 ) -> Level:
     """The tree at its likeliest level, with the mixtures that answer for it."""
-    quick, leaves = quick_model(surveyed, leaves_of(surveyed, min_leaves, rng), workers, rng)
-    tree = agglomerate(surveyed.survey, leaves)
-    return Level(tree, quick, tree.cut(tree.likeliest()))
+    points, survey = surveyed.points, surveyed.survey
+    leaves = leafing.consensus(np.vstack([survey.communities, survey.mixtures]))
+    leaves = leafing.refined(leaves, survey.islands.labels)
+    if sampled is not None:
+        # Rows that the chains did not cover go with the nearest that they did.
+        is_covered = surveyed.members < len(sampled.summary)
+        twins = leafing.spread(points, surveyed.members, is_covered)
+        survey = survey._replace(draws=sampled.draws[evenly(len(sampled.draws), RUNS)][:, twins])
+        summary = sampled.summary[twins]
+        leaves = leafing.refined(leaves, summary)
+    leaves = leafing.halved(points, leafing.without_outliers(points, leaves), min_leaves, rng)
+    leaves = leafing.by_class(points, leaves, survey.classes)
+    quick, leaves = quick_model(surveyed, leaves, workers, rng)
+    tree = agglomerate(survey, leaves)
+    level = Level(tree, quick, tree.cut(tree.likeliest()))
+    if sampled is None:
+        return level
+    shares = overlap(leaves, summary) / tree.sizes[:, None]
+    shares = np.pad(shares, [(0, 0), (0, sampled.summary.max() - summary.max())])
+    return level._replace(posterior_shares=np.where(shares >= MIN_SHARE, shares, UNTIED))

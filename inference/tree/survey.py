@@ -1,6 +1,5 @@
 """Surveying a table by many quick fits to resamples of its rows."""
 
-from collections.abc import Callable
 from functools import partial
 from operator import call
 from typing import NamedTuple
@@ -9,12 +8,13 @@ import numpy as np
 
 from wmm.inference.runtime.workers import Workers
 from wmm.inference.summaries.partitions import centres_of
-from wmm.inference.tree import leaves as leafing
 from wmm.inference.tree.agglomeration import Survey
+from wmm.inference.tree.background import find_background
 from wmm.inference.tree.encoding import Columns, Encoding, encode
 from wmm.inference.tree.graph import Neighbours, communities
 from wmm.inference.tree.imputation import with_drawn_numbers
-from wmm.inference.tree.islands import Islands, find_islands
+from wmm.inference.tree.islands import find_islands
+from wmm.inference.tree.leaves import refined
 from wmm.inference.tree.mixtures import Mixtures
 
 MAX_ROWS = 5000
@@ -27,7 +27,8 @@ class Surveyed(NamedTuple):
     table: np.ndarray  # with a draw for each missing number
     rounding: np.ndarray  # (columns,): the variance of each one's rounding error
     encoding: Encoding
-    points: np.ndarray
+    members: np.ndarray  # the positions of the rows that are not background
+    points: np.ndarray  # of those rows, as is the survey
     survey: Survey
 
 
@@ -43,41 +44,30 @@ def survey_table(
     table = with_drawn_numbers(table[:MAX_ROWS], columns, rounding, rng)
     classes = np.full(len(table), -1) if classes is None else classes[:MAX_ROWS]
     encoding, points = encode(table, columns, rounding, rng)
-    return Surveyed(table, rounding, encoding, points, _survey(points, classes, workers, rng))
-
-
-def _survey(
-    points: np.ndarray, classes: np.ndarray, workers: Workers, rng: np.random.Generator
-) -> Survey:
-    """Over-cluster resamples of (rows, axes) points, whose axes come in order of their variance.
-
-    Half of the communities are sought in the metric that makes the mixtures' components round.
-    That parts long clusters that lie side by side, and can blur others, which the first half keeps.
-    """
-    tasks: list[Callable[[], tuple]] = [
-        partial(task, points, own)
-        for task, own in zip((_plain, _learnt), rng.spawn(2), strict=True)
-    ]
-    (neighbours, islands, plain), (mixtures, learnt) = workers.map(call, tasks)
-    # No fit is believed where it reaches across empty space.
-    parted = (
-        np.array([leafing.refined(run, islands.labels) for run in runs])
-        for runs in (plain + learnt, mixtures)
-    )
-    return Survey(neighbours, next(parted), next(parted), islands, classes)
-
-
-def _plain(
-    points: np.ndarray, rng: np.random.Generator
-) -> tuple[Neighbours, Islands, list[np.ndarray]]:
     neighbours = Neighbours.of(points)
-    found = [communities(neighbours, rng) for _ in range(RUNS // 2)]
-    return neighbours, find_islands(neighbours), found
+    islands = find_islands(neighbours)
+    members = np.flatnonzero(~find_background(points, neighbours, islands, rng) | (classes >= 0))
+    if len(members) < len(points):
+        points, classes = points[members], classes[members]
+        islands = find_islands(neighbours := Neighbours.of(points))
+    tasks = partial(_communities, neighbours), partial(_with_learnt_metric, points)
+    plain, learnt = workers.map(call, map(partial, tasks, rng.spawn(2)))
+    # No fit is believed where it reaches across empty space.
+    runs = np.array([refined(run, islands.labels) for run in plain + learnt])
+    survey = Survey(neighbours, runs[:RUNS], runs[RUNS:], islands, classes)
+    return Surveyed(table, rounding, encoding, members, points, survey)
 
 
-def _learnt(
-    points: np.ndarray, rng: np.random.Generator
-) -> tuple[list[np.ndarray], list[np.ndarray]]:
+def _communities(neighbours: Neighbours, rng: np.random.Generator) -> list[np.ndarray]:
+    return [communities(neighbours, rng) for _ in range(RUNS // 2)]
+
+
+def _with_learnt_metric(points: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """Communities in the metric that makes the mixtures' components round, then those mixtures.
+
+    That metric parts long clusters that lie side by side. It can blur others, which the other half
+    of the communities still see.
+    """
     mixtures = Mixtures.of(points)
     enough = mixtures.enough(int(rng.integers(2**31)))
     runs = [mixtures.components(enough, rng) for _ in range(RUNS)]
@@ -86,4 +76,4 @@ def _learnt(
     # The more axes there are, the more of the narrow ones hold only noise.
     ridge = len(axes) / 30 * variances.mean() + 1e-12
     neighbours = Neighbours.of(points @ (axes / np.sqrt(variances + ridge)))
-    return runs, [communities(neighbours, rng) for _ in range(RUNS // 2)]
+    return _communities(neighbours, rng) + runs

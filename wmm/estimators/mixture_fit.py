@@ -15,6 +15,7 @@ from wmm.estimators.training import Training, answer_rows, in_chunks, training_w
 from wmm.inference.pipeline import Posterior
 from wmm.inference.protocols import Answer
 from wmm.inference.runtime.workers import Workers
+from wmm.inference.summaries.clusters import WarpedLevel
 from wmm.inference.tree.answers import Level, Placed
 from wmm.inference.tree.memberships import Memberships
 
@@ -34,6 +35,16 @@ class Fitted(NamedTuple):
     level: Level | None = None
     memberships: Memberships | None = None  # of the training rows
     coding: Coding | None = None  # None if every column is of numbers
+
+
+class Parts(NamedTuple):
+    """What a fit has found before its rows are labelled."""
+
+    level: Level
+    posterior: Posterior | None
+    held_out: np.ndarray  # under the posterior, of the first rows' numbers
+    coding: Coding | None
+    known: Known | None
 
 
 def of_components(
@@ -59,21 +70,21 @@ def of_components(
 
 
 def of_tree(
-    level: Level,
-    n_clusters: int | None,
-    held_out: np.ndarray,
-    prepared: Prepared,
-    coding: Coding | None,
-    known: Known | None,
-    workers: Workers,
+    parts: Parts, n_clusters: int | None, prepared: Prepared, workers: Workers
 ) -> tuple[Fitted, Training]:
     """The fit at the level of `n_clusters`, or else at the likeliest, which the map shows."""
-    units, seen = prepared.scaling, _fitted_rows(prepared)
-    placed = in_chunks(partial(_place, level, units), units, prepared.original, workers)
-    memberships, nothing = placed.memberships, np.zeros(0, int)
-    fitted = Fitted(
-        None, nothing, nothing, memberships.outlier, _UNMEASURED, known, level, memberships, coding
-    )
+    level, posterior, held_out, coding, known = parts
+    units, seen, nothing = prepared.scaling, _fitted_rows(prepared), np.zeros(0, int)
+    if posterior is None:
+        model: Level | WarpedLevel = level
+        drawn_rows, held_out = nothing, level.quick.held_out_densities(prepared.table)
+    else:
+        model = WarpedLevel(level, posterior.ensemble)
+        drawn_rows = prepared.order[: posterior.clusters.shape[2]]
+        held_out = model.held_out_densities(held_out, prepared.table)
+    placed = in_chunks(partial(_place, model, units), units, prepared.original, workers)
+    fitted = Fitted(posterior, drawn_rows, nothing, placed.memberships.outlier, _UNMEASURED, known)
+    fitted = fitted._replace(level=level, memberships=placed.memberships, coding=coding)
     fitted = at_level(fitted, level.tree.likeliest(), *seen)
     answer = Answer(placed.log_densities, fitted.probabilities, placed.latent)
     training = training_with_density(prepared, answer, held_out)
@@ -112,6 +123,6 @@ def _fitted_rows(prepared: Prepared) -> tuple[np.ndarray, np.ndarray]:
     ]
 
 
-def _place(level: Level, units: Scaling, rows: np.ndarray) -> Placed:
-    placed = level.place(rows)
+def _place(model: Level | WarpedLevel, units: Scaling, rows: np.ndarray) -> Placed:
+    placed = model.place(rows)
     return placed._replace(log_densities=placed.log_densities + units.log_jacobian(rows)[:, None])

@@ -147,7 +147,7 @@ PREDICTIVE_DRAW = Record(
 PREDICTIVE = Record(
     Ensemble,
     predictors=Part("", PREDICTIVE_DRAW, along="predictive_draw"),
-    translations=Value("cluster_given_component", "predictive_draw component cluster"),
+    translations=Value("cluster_given_component", "predictive_draw component sampled_cluster"),
     reference=Value("reference_draw"),
     strays=Value("is_outlier", "predictive_draw component"),
 )
@@ -205,6 +205,7 @@ LEVEL = Record(
     tree=Part("", CLUSTER_TREE),
     quick=Part("", QUICK_MODEL),
     clusters=Value("leaf_clusters", "leaf"),
+    posterior_shares=Value("leaf_shares", "leaf sampled_cluster"),
 )
 MEMBERSHIPS = Record(
     Memberships,

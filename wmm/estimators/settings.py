@@ -48,18 +48,25 @@ def check_arguments(given: dict[str, Any]) -> None:
         raise ValueError("n_clusters cannot be above max_clusters.")
     if given["n_clusters"] and not given["join"]:
         raise ValueError("n_clusters picks a level of the tree, and join=False has no tree.")
-    asked = [name for name, default in OF_SAMPLER.items() if given[name] != default]
-    if given["method"] == "quick" and (asked := asked + ["warp"] * (given["warp"] == "gp")):
+    if given["method"] == "quick" and (asked := asked_of_sampler(given)):
         raise ValueError(
             f"method='quick' has no warp and no chains, so it cannot honour {asked[0]}="
             f"{given[asked[0]]!r}: use method='auto'."
         )
 
 
+def asked_of_sampler(given: dict[str, Any]) -> list[str]:
+    """The arguments that ask for something that only a sampled fit has."""
+    asked = [name for name, default in OF_SAMPLER.items() if given[name] != default]
+    return asked + ["warp"] * (given["warp"] == "gp")
+
+
 def resolve(given: dict[str, Any], table: np.ndarray) -> tuple[Options, Plan]:
     """What may race and how to sample, for the table that is fitted."""
     warp, latent_dim, method = given["warp"], given["latent_dim"], given["method"]
     rows, columns = table.shape
+    if not columns:
+        raise ValueError("The sampler needs a column of numbers that varies: use method='quick'.")
     if method == "exact" and warp != "none" and np.isnan(table).any():
         raise ValueError("method='exact' cannot warp a table with missing cells: use 'auto'.")
     limit = (

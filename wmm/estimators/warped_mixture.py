@@ -32,11 +32,12 @@ from wmm.inference.predictive.ensemble import Ensemble
 from wmm.inference.predictive.predictors import Predictor
 from wmm.inference.protocols import Answer
 from wmm.inference.runtime.workers import Workers
+from wmm.inference.summaries.clusters import WarpedLevel
 from wmm.inference.summaries.partitions import coclustering
 from wmm.inference.tree.answers import Level
 from wmm.inference.tree.gaussians import indicators, m_step, monomials
 from wmm.inference.tree.memberships import Memberships
-from wmm.inference.tree.stage import cluster_tree
+from wmm.inference.tree.stage import Sampled, cluster_tree
 from wmm.inference.tree.survey import MAX_ROWS, survey_table
 from wmm.models import LogNormal, Priors
 
@@ -201,36 +202,45 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
             prepared = column_scales.with_spikes_widened(prepared, columns, names)
         if known is not None:
             prepared, classes = labelling.attach(known, prepared)
-        if self.method != "quick":
-            options, plan = settings.resolve(self.get_params(), prepared.table)
-            problem = Problem(prepared.table, prepared.rounding, priors, self.max_clusters, classes)
-            posterior, held_out = infer(problem, options, plan, workers, rng)
-            posterior = posterior._replace(ensemble=compact(posterior.ensemble))
-            workers.report("Labelling rows", 0.95)
-            return mixture_fit.of_components(posterior, held_out, prepared, known, workers)
-
         checks.check_count("n_clusters", self.n_clusters, None, most=len(prepared.table))
-        workers.report("Building the tree", 0.0)
+        posterior, sampled, held_out = None, None, np.zeros(0)
+        # A warp needs numbers, and a table of categories alone is a mixture without one.
+        if self.method != "quick" and not (columns.n_levels.all() and self._asks_nothing()):
+            numbers, rounding = map(columns.numbers, (prepared.table, prepared.rounding[None]))
+            options, plan = settings.resolve(self.get_params(), numbers)
+            problem = Problem(numbers, rounding[0], priors, self.max_clusters, classes)
+            posterior, summary, held_out = infer(problem, options, plan, workers, rng)
+            posterior = posterior._replace(ensemble=compact(posterior.ensemble))
+            sampled = Sampled(posterior.clusters.reshape(-1, len(summary)), summary)
+            if not self.join:
+                workers.report("Labelling rows", 0.95)
+                return mixture_fit.of_components(posterior, held_out, prepared, known, workers)
+
+        workers.report("Building the tree", 0.9 if posterior else 0.0)
         surveyed = survey_table(prepared.table, columns, prepared.rounding, classes, workers, rng)
-        level = cluster_tree(surveyed, self.n_clusters or 1, workers, rng)
+        level = cluster_tree(surveyed, sampled, self.n_clusters or 1, workers, rng)
         checks.check_count("n_clusters", self.n_clusters, None, most=len(level.clusters))
         level = level._replace(tree=level.tree.limited(self.max_clusters))
-        held_out = level.quick.held_out_densities(prepared.table)
-        workers.report("Labelling rows", 0.7)
-        return mixture_fit.of_tree(
-            level, self.n_clusters, held_out, prepared, words, known, workers
-        )
+        workers.report("Labelling rows", 0.95 if posterior else 0.7)
+        parts = mixture_fit.Parts(level, posterior, held_out, words, known)
+        return mixture_fit.of_tree(parts, self.n_clusters, prepared, workers)
+
+    def _asks_nothing(self) -> bool:
+        return self.method == "auto" and not settings.asked_of_sampler(self.get_params())
 
     def _read_types(self, X: ArrayLike) -> coding.Coding | None:
-        return coding.read_words(X) if self.method == "quick" else None
+        return coding.read_words(X) if self.join else None
 
     def _coding_of(self, fitted: Fitted) -> coding.Coding:
         nothing = [None] * self.n_features_in_
         return fitted.coding or coding.Coding(["gaussian"] * len(nothing), [*nothing], [*nothing])
 
     @property
-    def _model(self) -> Level | Ensemble:
-        return self.fitted_.level or self._posterior().ensemble
+    def _model(self) -> Level | WarpedLevel | Ensemble:
+        level, posterior = self.fitted_.level, self.fitted_.posterior
+        if level is None:
+            return self._posterior().ensemble
+        return level if posterior is None else WarpedLevel(level, posterior.ensemble)
 
     def _posterior(self) -> Posterior:
         check_is_fitted(self)
@@ -271,6 +281,8 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
             agreement = level.tree.agreement(self.n_clusters_)
             dimensions = level.tree.dimensions(level.clusters).round()
             self.cluster_dims_ = dimensions.clip(1, len(training.scaling.kept)).astype(int)
+            if posterior is not None:
+                self.cluster_dims_ = posterior.ensemble.dimensions()[level.overlaps().argmax(1)]
         self.n_clusters_distribution_: dict[int, float] = belief[belief > 1e-12].to_dict()
         clarity = diagnostics.clarity(belief, self.n_clusters_, agreement)
         self.diagnostics_ = replace(self.diagnostics_, **clarity)
@@ -320,11 +332,15 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
     def components(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Gaussians in the space of ``embedding_``: their weights, means, covariances and clusters.
 
-        They are one draw's components, or for a quick fit the tree's leaves.
+        They are one draw's components if every cluster has one, and otherwise the tree's leaves.
         """
         check_is_fitted(self)
-        if self.fitted_.posterior is not None:
-            return self.fitted_.posterior.ensemble.gaussians()
+        level, posterior = self.fitted_.level, self.fitted_.posterior
+        if posterior is not None:
+            *gaussians, owners = posterior.ensemble.gaussians()
+            owners = owners if level is None else level.overlaps().argmax(0)[owners]
+            if level is None or len(set(owners)) == self.n_clusters_:
+                return gaussians[0], gaussians[1], gaussians[2], owners
         rows = self.training_.shown_rows[:MAX_ROWS]
         leaves, points = self.leaf_labels_[rows], self.embedding_[rows]
         found = m_step(indicators(leaves), monomials(points), self.latent_dim_)
