@@ -12,6 +12,7 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import softmax
 from sklearn.metrics import adjusted_rand_score
@@ -58,6 +59,18 @@ def example(case: cases.Case, seed: int, method: str = "quick") -> Example:
     survey, leaves = merged.call_args.args
     order = finished.call_args.args[2].order[mixed.call_args.args[0].members]
     return Example(survey, leaves, case.labels[order], case.suite)
+
+
+def wide(seed: int) -> cases.Case:
+    """One to five round Gaussians in many columns, where the fresh tables have no such noise."""
+    rng = np.random.default_rng(seed)
+    count, columns = int(rng.choice([1, 1, 2, 3, 5])), int(rng.choice([20, 50, 200]))
+    labels = rng.integers(count, size=int(rng.choice([60, 150, 400, 800])))
+    noise = rng.normal(size=(len(labels), columns))
+    centres = rng.normal(size=(count, columns)) * rng.uniform(7, 12) / np.sqrt(2 * columns)
+    return cases.Case(
+        f"wide_{seed}", "fresh", "", (), pd.DataFrame(noise + centres[labels]), labels
+    )
 
 
 def levels(example: Example) -> Levels:
@@ -112,6 +125,7 @@ def main(arguments: Sequence[str] | None = None) -> np.ndarray:
     counts = {cases.SEVERAL: 200, cases.ONE: 150, cases.GENERATED: 0}
     examples = [example(case, seed) for case in tuning for seed in range(2)]
     examples += [example(case, 0) for case in cases.fresh(options.fresh, 0, counts)]
+    examples += [example(wide(seed), 0) for seed in range(50)]
     shares, trees = np.array([SHARES[each.suite] for each in examples]), []
     for turn in range(options.rounds):
         # Earlier rounds' trees stay, which keeps the weights from swinging.

@@ -12,10 +12,12 @@ from wmm.inference.tree.borders import (
     bottleneck,
     full_bottleneck,
 )
-from wmm.inference.tree.graph import MAX_NEIGHBOURS, Neighbours
+from wmm.inference.tree.graph import Neighbours
 from wmm.inference.tree.islands import Islands
 from wmm.inference.tree.levels import Tree
 
+# Beyond this, chance gaps get no rarer, and pure noise must not gain borders by its width.
+MAX_DIMENSION = 9
 KNOWN = 30.0  # the log odds of a border between groups that hold different known labels
 
 
@@ -65,7 +67,7 @@ class _Groups:
         """
         sizes, growth, spacing = self.sums
         straddles = (np.log(each.of(group).mean(1) + MIN_STRADDLE) for each in self.straddles)
-        slopes = np.clip((growth[group] + growth) / (sizes[group] + sizes), 1 / MAX_NEIGHBOURS, 1)
+        slopes = np.clip((growth[group] + growth) / (sizes[group] + sizes), 1 / MAX_DIMENSION, 1)
         contrast = np.abs(spacing / sizes - spacing[group] / sizes[group])
         widths = np.where(self.touch[group], 0, full_bottleneck(sizes.clip(max=sizes[group])))
         # The share of the smaller group that the posterior puts with as many rows of the other.

@@ -52,7 +52,7 @@ class Evidence(NamedTuple):
 
 
 # By maximum likelihood on tables with known classes: `python -m experiments.borders`.
-WEIGHTS = [-6.5, -1.6, -0.6, -2.2, 1.5, 3.3, 1.8, -0.5, 6.0, -5.0]
+WEIGHTS = [-9.8, -2.2, -1.7, -1.25, 1.75, 3.6, 3.7, -0.5, 8.0, -4.0]
 
 
 class Straddles:
