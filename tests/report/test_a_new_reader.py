@@ -70,6 +70,15 @@ def test_the_slider_and_the_tree_take_the_page_to_another_level(reader):
     assert "cluster_at_3" not in pd.read_csv(reader.download())
 
 
+def test_a_deep_level_has_only_its_neighbours_on_the_slider(open_report):
+    model = wmm.WarpedMixture(method="quick", n_clusters=30, random_state=0).fit(blobs(400))
+    reader = open_report(model)
+    start, end = reader.value("[find('level').start, find('level').end]")
+    assert end - start == 19 and len(reader.data("discs", "number")) == 30
+    reader.click((0, 2), "tree")
+    reader.page.get_by_text(f"model.cut({start})").wait_for()
+
+
 def test_a_row_is_found_by_its_id_and_ringed_by_a_click_in_the_table(reader):
     page, places = reader.page, reader.places()
 

@@ -42,14 +42,15 @@ def explorer(
     model: Estimator,
     sample: Sample,
     maps: list[Map],
-    levels: list[Level],
+    levels: dict[int, Level],
     slider: Slider | None,
     saved_at: SavedAt | None,
     document: Document,
 ) -> dict[str, LayoutDOM]:
     """The linked views. Their scripts draw the first picture too, once `document` is ready."""
     source = listing.source_of(sample)
-    by_level = {"slider": slider, "levels": [level.rows for level in levels]}
+    rows = {str(count): level.rows for count, level in levels.items() if level.rows}
+    by_level = {"slider": slider, "levels": rows}
     plot = chart(
         name="map",
         height=HEIGHT,
@@ -86,7 +87,7 @@ def explorer(
         axes=[plot.xaxis[0], plot.yaxis[0]],
         ranges=[plot.x_range, plot.y_range],
         slider=slider,
-        levels=[{"marks": level.rows and level.rows["marks"]} for level in levels],
+        levels={count: {"marks": level["marks"]} for count, level in rows.items()},
     )
     for select in filter(None, (which, ground, slider)):
         select.js_on_change("value", show)

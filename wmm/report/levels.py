@@ -33,14 +33,14 @@ class Level(NamedTuple):
     rows: dict[str, Any] | None  # for the scripts
 
 
-def levels_of(model: Estimator, sample: Sample, maps: list[Map]) -> list[Level]:
-    """From one cluster down, each as ``cut`` gives it; none if there is nothing to choose from."""
+def levels_of(model: Estimator, sample: Sample, maps: list[Map]) -> dict[int, Level]:
+    """The deepest levels that are drawn, each as ``cut`` gives it; none if there is only one."""
     if not (isinstance(model, WarpedMixture) and hasattr(model, "linkage_")):
-        return []
+        return {}
     depth = branches.depth_of(model, model.levels())
-    counts = range(1, depth + 1) if depth > 1 else ()
+    counts = range(1, depth + 1)[-branches.MAX_DEPTH :] if depth > 1 else ()
     models = (model if count == model.n_clusters_ else model.cut(count) for count in counts)
-    return [_level(one, depth, sample, maps) for one in models]
+    return {one.n_clusters_: _level(one, depth, sample, maps) for one in models}
 
 
 def _level(model: WarpedMixture, depth: int, sample: Sample, maps: list[Map]) -> Level:
@@ -58,9 +58,11 @@ def _level(model: WarpedMixture, depth: int, sample: Sample, maps: list[Map]) ->
     )
 
 
-def slider_for(model: WarpedMixture, levels: list[Level]) -> Slider:
+def slider_for(model: WarpedMixture, levels: dict[int, Level]) -> Slider:
     """It starts at the model's own level."""
-    slider = Slider(name="level", start=1, end=len(levels), value=model.n_clusters_, step=1)
+    slider = Slider(
+        name="level", start=min(levels), end=max(levels), value=model.n_clusters_, step=1
+    )
     slider.update(title="Number of clusters", tooltips=False, sizing_mode="stretch_width")
     slider.update(max_width=500, margin=(5, 12))
     return slider
@@ -68,13 +70,13 @@ def slider_for(model: WarpedMixture, levels: list[Level]) -> Slider:
 
 def views(
     model: WarpedMixture,
-    levels: list[Level],
+    levels: dict[int, Level],
     slider: Slider,
     saved_at: SavedAt | None,
     document: Document,
 ) -> dict[str, LayoutDOM]:
     """The tree, a click on which moves the slider; and the slider with what splits at its level."""
-    depth, laid = len(levels), levels[0].branches
+    depth, laid = max(levels), levels[max(levels)].branches
     plot = chart(
         name="tree",
         height=LINE * depth + 70,
@@ -114,7 +116,7 @@ def views(
         "show_level",
         slider=slider,
         own=model.n_clusters_,
-        levels=[_drawn(level, count) for count, level in enumerate(levels, 1)],
+        levels={str(count): _drawn(level, count) for count, level in levels.items()},
         band=band,
         lines=lines,
         discs=discs,

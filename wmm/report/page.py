@@ -73,7 +73,7 @@ def render(
     maps, slider = maps_of(model, sample) if rows else [], None
     roots: dict[str, LayoutDOM] = {}
     found = levels.levels_of(model, sample, maps)
-    profiles = {count: level.profiles for count, level in enumerate(found, 1) if rows}
+    profiles = {count: level.profiles for count, level in found.items() if rows}
     own = getattr(model, "n_clusters_", 1)
     profiles = profiles or {own: profiles_of(model, sample, rows)}
     terms = list(sample.answers) if rows else []

@@ -1,7 +1,7 @@
 // Give each row the colour and marker of its code under the chosen colouring, and its cluster and
 // certainty at the chosen level. A level has the first two colourings, which show those two.
 export default ({looks, choice, legend, source, slider, levels, fields, steps}) => {
-  const level = levels[slider?.value - 1]
+  const level = levels[slider?.value]
   const look = level?.looks[choice.value] ?? looks[choice.value]
   const decode = (entries) => Array.from(look.codes, (code) => entries[code])
   const answers = level && {

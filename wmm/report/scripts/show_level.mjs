@@ -1,7 +1,7 @@
 // Show the slider's level in the tree, in words and in the profiles.
 export default ({slider, own, levels, band, lines, discs, words, aside, command, path}) => {
   const count = slider.value
-  const level = levels[count - 1]
+  const level = levels[count]
   band.data = {y: [count]}
   lines.data = {...lines.data, colour: level.colours}
   discs.data = level.discs

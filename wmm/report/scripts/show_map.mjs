@@ -10,7 +10,7 @@ export default (parts, cause) => {
     : {image: [], x: [], y: [], dw: [], dh: []}
   legend.text = background?.legend ?? ""
   ground.disabled = map.backgrounds.length == 0
-  marks.data = levels[slider?.value - 1]?.marks[which.value] ?? map.marks
+  marks.data = levels[slider?.value]?.marks[which.value] ?? map.marks
   if (cause === ground || cause === slider) return
 
   const spread = (values) => {
