@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from wmm.estimators.gtm.hierarchical import HierarchicalGTM
     from wmm.estimators.gtm.plain import GTM
     from wmm.estimators.gtm.temporal import TemporalGTM
+    from wmm.estimators.local_models import LocalModels
     from wmm.estimators.neuroscale import NeuroScale
     from wmm.estimators.novelty import NoveltyDetector
     from wmm.estimators.ppca import PPCA
@@ -32,6 +33,7 @@ __all__ = [
     "BayesianGPLVM",
     "Diagnostics",
     "HierarchicalGTM",
+    "LocalModels",
     "LogNormal",
     "NeuroScale",
     "NoveltyDetector",
@@ -57,6 +59,7 @@ _HOMES = {
     "GPLVM": "estimators.gplvm",
     "GTM": "estimators.gtm.plain",
     "HierarchicalGTM": "estimators.gtm.hierarchical",
+    "LocalModels": "estimators.local_models",
     "LogNormal": "models",
     "NeuroScale": "estimators.neuroscale",
     "NoveltyDetector": "estimators.novelty",

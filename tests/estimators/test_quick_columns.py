@@ -116,7 +116,7 @@ ODD_CATEGORIES = {
 @pytest.mark.parametrize("cells", ODD_CATEGORIES.values(), ids=ODD_CATEGORIES)
 def test_odd_categories_keep_the_clusters_and_a_normalised_density(cells):
     frame = FRAME.assign(**cells)
-    model = quick(frame)
+    model = quick(frame, n_clusters=3)
     assert adjusted_rand_score(TRUTH, model.labels_) == 1
     # Where the category is not fitted, its one level has all the probability.
     words = ["ash"] if noted(model, "constant") else model.categories_["tree"]

@@ -11,6 +11,7 @@ from experiments import (
     few_labels,
     figures,
     known_density,
+    local_models,
     missing_cells,
     novelty,
     ranks,
@@ -74,6 +75,13 @@ def test_missing_cells_are_imputed_by_every_method(quick):
 def test_few_labels_are_scored_beside_the_peers_best_setting(quick, tmp_path):
     results = few_labels.main(quick)
     assert cells(tmp_path / "few_labels-quick.md", "default")[0][0] == f"{results.default[0]:.2f}"
+
+
+def test_local_models_are_scored_beside_a_global_one(quick, tmp_path):
+    results = local_models.main(quick)
+    assert results[["global", "local"]].stack().between(0.7, 1).all()
+    shown = cells(tmp_path / "local_models-quick.md", "iris†")
+    assert [row[1] for row in shown] == [f"{score:.2f}" for score in results.local]
 
 
 def test_few_fresh_rows_are_false_alarms(quick):
