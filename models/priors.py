@@ -5,6 +5,7 @@ the vector u, so a hyperparameter with ``log_sd=0`` is fixed without any special
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -118,9 +119,18 @@ class HyperPrior(NamedTuple):
         }
 
     def named(self, standard: np.ndarray) -> dict[str, np.ndarray]:
-        """The values of the program's sites that the standard normal vector u stands for."""
+        """The values of the program's free sites that the standard normal vector u stands for."""
         values = np.exp(self.log_median + self.log_sd * standard)
-        return {name: values[place] for name, place in self.places().items()}
+        return {name: values[at] for name, at in self.places().items() if self.log_sd[at].any()}
+
+    def standardised(self, sites: Mapping[str, Array]) -> Array:
+        """The inverse of `named`, with zero for what is fixed."""
+        standard = jnp.zeros(len(self.log_sd))
+        for name, at in self.places().items():
+            if self.log_sd[at].any():
+                logs = jnp.log(sites[name]) - self.log_median[at]
+                standard = standard.at[at].set(logs / self.log_sd[at])
+        return standard
 
 
 class Hypers(NamedTuple):

@@ -1,6 +1,7 @@
 """The NumPyro program of any model, which defines what every sampler here targets."""
 
 import math
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -39,16 +40,15 @@ def generate(model: Model, n_rows: int, observed: Array | None = None) -> Array:
 
 def _hyperparameters(prior: HyperPrior) -> Hypers:
     """A log-normal site for each, or a deterministic one where it is fixed."""
-    standard = jnp.zeros(len(prior.log_sd))
+    sites: dict[str, Any] = {}
     for name, place in prior.places().items():
         log_median, log_sd = prior.log_median[place], prior.log_sd[place]
         if log_sd.any():
-            value = numpyro.sample(name, dist.LogNormal(log_median, log_sd).to_event())
-            standard = standard.at[place].set((jnp.log(jnp.asarray(value)) - log_median) / log_sd)
+            sites[name] = numpyro.sample(name, dist.LogNormal(log_median, log_sd).to_event())
         else:
             numpyro.deterministic(name, jnp.exp(log_median))
-    numpyro.deterministic("hyperparameters", standard)
-    hypers = constrain(prior, standard)
+    standard = numpyro.deterministic("hyperparameters", prior.standardised(sites))
+    hypers = constrain(prior, jnp.asarray(standard))
     numpyro.deterministic("noise", hypers.noise)
     return hypers
 

@@ -28,7 +28,7 @@ Sites = dict[str, Array]
 
 def gibbs(prior: HyperPrior, rng_key: Array, gibbs_sites: Sites, hmc_sites: Sites) -> Sites:
     """Draw the components given the labels, then the labels given the components."""
-    hypers, latent = constrain(prior, hmc_sites["hyperparameters"]), hmc_sites["latent"]
+    hypers, latent = constrain(prior, prior.standardised(hmc_sites)), hmc_sites["latent"]
     keys = jax.random.split(rng_key, 4)
     membership = jax.nn.one_hot(gibbs_sites["labels"], TRUNCATION)
     seen = normal_wishart.statistics(latent, membership, jnp.zeros(latent.shape[1]))
@@ -64,26 +64,22 @@ def draws(
         priors=priors,
         truncation=TRUNCATION,
     )
-    standard = np.asarray(start.position.standard)
-    values = prior.named(standard) | {"latent": start.position.latent}
+    values = prior.named(np.asarray(start.position.standard))
+    # NUTS holds each free hyperparameter as its logarithm.
+    unconstrained = jax.tree.map(np.log, values) | {"latent": start.position.latent}
+    values["latent"] = start.position.latent
     first_key, chain_key = jax.random.split(jax.random.PRNGKey(seed))
-    sites = jax.jit(partial(gibbs, prior))(
-        first_key, {"labels": start.labels}, values | {"hyperparameters": standard}
-    )
+    sites = jax.jit(partial(gibbs, prior))(first_key, {"labels": start.labels}, values)
     sites["labels"] = start.labels
     inner = NUTS(model, max_tree_depth=depth, init_strategy=init_to_value(values=values))
     kernel = HMCGibbs(inner, gibbs_fn=partial(gibbs, prior), gibbs_sites=list(sites))
     # Compiled whole, the first state is ready several times sooner than operation by operation.
-    state = jax.jit(lambda key: kernel.init(key, warmup, sites | values, (), {}))(chain_key)
+    state = jax.jit(lambda key: kernel.init(key, warmup, sites | unconstrained, (), {}))(chain_key)
     sweep = jax.jit(lambda state: kernel.sample(state, (), {}))
+    standardised = jax.jit(lambda logs: prior.standardised(jax.tree.map(jnp.exp, logs)))
     while True:
         state = sweep(state)
-        drawn = jax.tree.map(np.asarray, state.z)
-        # NUTS holds each free hyperparameter as its logarithm.
-        logs = np.hstack(
-            [drawn.get(name, prior.log_median[at]) for name, at in prior.places().items()]
-        )
-        standard = (logs - prior.log_median) / np.maximum(prior.log_sd, 1e-300)
+        drawn, standard = jax.tree.map(np.asarray, (state.z, standardised(state.z)))
         yield State(Position(standard, drawn["latent"]), drawn["labels"])
 
 
