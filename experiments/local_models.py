@@ -48,7 +48,7 @@ def measure(table: np.ndarray, labels: np.ndarray, outcome: str, folds: int) -> 
 def main(arguments: Sequence[str] | None = None) -> pd.DataFrame:
     """Run what is missing, write the tables, and return the results."""
     options = runner.parser(__doc__).parse_args(arguments)
-    found = {name: given for name, *given in real_tables(options.data)}
+    found = {name: (table, labels) for name, table, labels in real_tables(options.data)}
     tasks = [
         runner.Task(
             {"dataset": name, "outcome": outcome},

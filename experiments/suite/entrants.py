@@ -34,7 +34,7 @@ def measure(case: Case, method: str, seed: int, is_trial: bool, sketch: Path | N
     """Cluster every row, and score those that have a class. Only the fit itself is timed."""
     row: Row = {"rows": len(case.frame), "classes": len(np.unique(case.labels[case.labels >= 0]))}
     if method in OURS:
-        trial = methods.QUICK if is_trial and method != "quick" else {}
+        trial: dict[str, Any] = methods.QUICK if is_trial and method != "quick" else {}
         return _ours(case, WarpedMixture(random_state=seed, **OURS[method], **trial), row)
     points = for_peers(case)
     if method == "sketch":

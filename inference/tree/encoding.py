@@ -110,7 +110,7 @@ def _category_weights(cells: np.ndarray, owners: np.ndarray) -> np.ndarray:
             others = others @ principal_axes(others, most)
         slopes, _, rank, _ = np.linalg.lstsq(others, flags)
         left[own - start] = ((flags - others @ slopes) ** 2).sum(0) / (1 - rank / len(cells))
-    left, total = np.bincount(places, left), np.bincount(places, (cells[:, start:] ** 2).sum(0))
+    total = np.bincount(places, (cells[:, start:] ** 2).sum(0))
     # A category with very rare levels may not vary among these rows, which are a sample.
-    explained = (total - left) / np.where(total > 0, total, 1)
+    explained = (total - np.bincount(places, left)) / np.where(total > 0, total, 1)
     return np.sqrt(2 * np.maximum(explained, MIN_SHARED))[places]

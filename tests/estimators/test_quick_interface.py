@@ -125,3 +125,30 @@ def test_many_new_rows_take_little_more_memory_than_their_answers():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20 * new.nbytes
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_three_rows_are_one_cluster():
+    assert quick(np.random.default_rng(0).normal(size=(3, 2))).n_clusters_ == 1
+
+
+def test_equal_rows_are_never_parted():
+    model = quick(np.repeat(np.random.default_rng(0).normal(size=(3, 2)), 50, 0))
+    assert model.n_clusters_ == len(set(model.labels_)) <= 3
+
+
+def test_missing_cells_leave_the_complete_rows_their_clusters():
+    table, truth = blobs((200, 200, 200), 2, apart=8)
+    missing = np.random.default_rng(0).random(table.shape) < 0.3
+    model, whole = quick(np.where(missing, np.nan, table)), ~missing.any(1)
+    assert adjusted_rand_score(truth[whole], model.labels_[whole]) > 0.95
+
+
+def test_one_population_with_heavy_tails_is_not_clearly_several():
+    model = quick(np.random.default_rng(0).standard_cauchy((400, 3)))
+    assert model.n_clusters_ == 1 or not model.diagnostics_.clear
+
+
+@pytest.mark.parametrize("shape", [(60, 200), (300, 50), (200, 200)])
+def test_one_wide_blob_is_one_cluster(shape):
+    assert quick(np.random.default_rng(0).normal(size=shape)).n_clusters_ == 1
