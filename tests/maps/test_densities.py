@@ -8,7 +8,9 @@ from scipy import stats
 from sklearn.gaussian_process import kernels as reference
 
 from tests.maps.cases import holed
-from wmm.inference.optimise.gplvm_fit import KERNELS, cells_of
+from tests.support import CORRELATIONS
+from wmm.inference.optimise import gplvm_fit
+from wmm.inference.optimise.gplvm_fit import cells_of
 from wmm.inference.runtime.compilation import compiled, pad
 from wmm.models import geometry, gplvm
 from wmm.models.linear import Factors
@@ -21,12 +23,10 @@ ROWS, NOISE = 12, np.array(0.1)
 POINTS, CENTRES, PROBES = np.split(np.random.default_rng(0).normal(size=(20, 2)), [ROWS, 17])
 VARIANCES = np.random.default_rng(1).uniform(0.05, 0.3, POINTS.shape)
 WHOLE = np.random.default_rng(2).normal(size=(ROWS, 3))
-REFERENCES = {
-    "rbf": reference.RBF(),
-    "matern32": reference.Matern(nu=1.5),
-    "matern52": reference.Matern(nu=2.5),
-    "linear": reference.DotProduct(0),
-}
+QUADRATIC = gplvm_fit.KERNELS["rbf"]._replace(correlation=CORRELATIONS["rational quadratic"][0])
+KERNELS = gplvm_fit.KERNELS | {"rational quadratic": QUADRATIC}
+REFERENCES = {name: pair[1] for name, pair in CORRELATIONS.items()}
+REFERENCES["linear"] = reference.DotProduct(0)
 log_likelihood, condition = compiled(gplvm.log_likelihood), compiled(gplvm.condition)
 tables = pytest.mark.parametrize("table", [WHOLE, holed(WHOLE, 0.3)], ids=["whole", "gaps"])
 
@@ -66,12 +66,13 @@ def test_the_gradient_under_a_matern_kernel_is_that_of_finite_differences(centre
 
 
 @tables
-def test_the_bound_is_titsias_formula_and_lies_below_the_likelihood(table):
-    kernel = REFERENCES["matern52"]
+@pytest.mark.parametrize("name", ["matern52", "rational quadratic"])
+def test_the_bound_is_titsias_formula_and_lies_below_the_likelihood(table, name):
+    kernel = REFERENCES[name]
     among = kernel(CENTRES) + elbo.JITTER * np.eye(len(CENTRES))
     nystrom = kernel(POINTS, CENTRES) @ np.linalg.solve(among, kernel(CENTRES, POINTS))
     missed = (1 - np.diag(nystrom)) @ (~np.isnan(table)).sum(1)
-    found = log_likelihood(values("matern52", CENTRES), cells_of(table))
+    found = log_likelihood(values(name, CENTRES), cells_of(table))
     assert_allclose(found, dense_log_likelihood(nystrom, table) - missed / NOISE / 2, rtol=1e-9)
     assert found < dense_log_likelihood(kernel(POINTS), table)
 
