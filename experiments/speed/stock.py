@@ -67,7 +67,7 @@ def draws(
     values = prior.named(np.asarray(start.position.standard))
     # NUTS holds each free hyperparameter as its logarithm.
     unconstrained = jax.tree.map(np.log, values) | {"latent": start.position.latent}
-    values["latent"] = start.position.latent
+    values["latent"] = np.asarray(start.position.latent)
     first_key, chain_key = jax.random.split(jax.random.PRNGKey(seed))
     sites = jax.jit(partial(gibbs, prior))(first_key, {"labels": start.labels}, values)
     sites["labels"] = start.labels

@@ -215,8 +215,8 @@ def _integrate(
     mean, variance, shares, rarity = (p.reshape(rows, -1, *p.shape[1:]) for p in at_local)
     errors = ((outputs[:, None] - seen[:, None] * mean) ** 2).sum(2)
     local_fits = noise_log_density(errors + outside, variance, columns)
-    errors = _squared_errors(outputs, seen, wide.mean)
-    wide_fits = noise_log_density(errors + outside, wide.variance, columns)
+    wide_errors = _squared_errors(outputs, seen, wide.mean)
+    wide_fits = noise_log_density(wide_errors + outside, wide.variance, columns)
     top = jnp.maximum(local_fits.max(1), wide_fits.max(1))[:, None]
     heights = each * jnp.exp(-log_diagonal(roots))[..., None]
 
