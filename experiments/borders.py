@@ -14,6 +14,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
+from scipy.spatial.distance import pdist, squareform
 from scipy.special import softmax
 from sklearn.metrics import adjusted_rand_score
 
@@ -27,7 +28,7 @@ TOLERANCE = 0.03  # in the adjusted Rand index, within which a level is about as
 RIGHT_NUMBER = 3.0  # how much more the level of the true number counts, where that is known
 MISFIT = 0.005  # the likelihood of a table whose classes no weights could find
 RIDGE = 1e-4
-SHARES = {"real": 5.0, "shapes": 3.0, "fresh": 1.0}
+SHARES = {"real": 4.0, "shapes": 4.0, "fresh": 1.0}
 
 
 class Example(NamedTuple):
@@ -47,7 +48,7 @@ class Levels(NamedTuple):
     merits: np.ndarray  # (borders + 1,), and NaN beyond the last level
 
 
-def example(case: cases.Case, seed: int, method: str = "quick") -> Example:
+def example(case: cases.Case, seed: int) -> Example:
     """What a fit of the case hands to the agglomeration last."""
     with (
         patch.object(stage, "agglomerate", wraps=stage.agglomerate) as merged,
@@ -55,7 +56,7 @@ def example(case: cases.Case, seed: int, method: str = "quick") -> Example:
         patch.object(stage, "quick_model", wraps=stage.quick_model) as mixed,
         warnings.catch_warnings(action="ignore"),
     ):
-        wmm.WarpedMixture(method=method, random_state=seed).fit(case.frame)  # type: ignore[arg-type]
+        wmm.WarpedMixture(method="quick", random_state=seed).fit(case.frame)
     survey, leaves = merged.call_args.args
     order = finished.call_args.args[2].order[mixed.call_args.args[0].members]
     return Example(survey, leaves, case.labels[order], case.suite)
@@ -71,6 +72,21 @@ def wide(seed: int) -> cases.Case:
     return cases.Case(
         f"wide_{seed}", "fresh", "", (), pd.DataFrame(noise + centres[labels]), labels
     )
+
+
+def overlapping(seed: int) -> cases.Case:
+    """Two to six Gaussians, the nearest of which overlap, as fresh tables' clusters hardly do."""
+    rng = np.random.default_rng(seed)
+    count, columns = int(rng.integers(2, 7)), int(rng.choice([2, 4, 7, 12]))
+    labels = rng.integers(count, size=count * int(rng.choice([50, 100, 250])))
+    centres = rng.normal(size=(count, columns)) * 0.6 ** np.arange(columns)
+    nearest = np.sort(squareform(pdist(centres)))[:, 1]
+    centres *= rng.uniform(3.2, 4.5) / np.quantile(nearest, 0.25)
+    shapes = np.eye(columns) + 0.4 * rng.normal(size=(count, columns, columns)) / np.sqrt(columns)
+    noise = np.einsum("nij,nj->ni", shapes[labels], rng.normal(size=(len(labels), columns)))
+    turn = np.linalg.qr(rng.normal(size=(columns, columns)))[0]
+    rows = (centres[labels] + noise) * 0.8 ** np.arange(columns) @ turn
+    return cases.Case(f"overlapping_{seed}", "fresh", "", (), pd.DataFrame(rows), labels)
 
 
 def levels(example: Example) -> Levels:
@@ -106,7 +122,8 @@ def fit(trees: Sequence[Levels], shares: np.ndarray, start: np.ndarray) -> np.nd
         likelihoods = np.nansum(belief * merits, 1) + MISFIT
         return -np.average(np.log(likelihoods), weights=shares) + RIDGE * weights[1:] @ weights[1:]
 
-    return minimize(loss, start).x
+    # The terms of the warped posterior are zero in a quick fit, and keep their weights.
+    return np.where(terms.any((0, 1)), minimize(loss, start).x, start)
 
 
 def main(arguments: Sequence[str] | None = None) -> np.ndarray:
@@ -114,7 +131,7 @@ def main(arguments: Sequence[str] | None = None) -> np.ndarray:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the benchmark folder")
     parser.add_argument("--fresh", type=Path, required=True, help="the generator of fresh tables")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=2)
     options = parser.parse_args(arguments)
     tuning = [
         case
@@ -122,10 +139,11 @@ def main(arguments: Sequence[str] | None = None) -> np.ndarray:
         for case in cases.of_suite(suite, options.data)
         if cases.TUNING in case.groups
     ]
-    counts = {cases.SEVERAL: 200, cases.ONE: 150, cases.GENERATED: 0}
+    counts = {cases.SEVERAL: 150, cases.ONE: 400, cases.GENERATED: 0}
     examples = [example(case, seed) for case in tuning for seed in range(2)]
     examples += [example(case, 0) for case in cases.fresh(options.fresh, 0, counts)]
-    examples += [example(wide(seed), 0) for seed in range(50)]
+    examples += [example(wide(seed), 0) for seed in range(40)]
+    examples += [example(overlapping(seed), 0) for seed in range(80)]
     shares, trees = np.array([SHARES[each.suite] for each in examples]), []
     for turn in range(options.rounds):
         # Earlier rounds' trees stay, which keeps the weights from swinging.

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wmm.inference.summaries.partitions import overlap
+from wmm.inference.summaries.partitions import centres_of, overlap
 from wmm.inference.tree.borders import (
     MIN_STRADDLE,
     Evidence,
     Straddles,
     bottleneck,
     full_bottleneck,
+    valley,
 )
 from wmm.inference.tree.graph import Neighbours
 from wmm.inference.tree.islands import Islands
@@ -24,6 +25,7 @@ KNOWN = 30.0  # the log odds of a border between groups that hold different know
 class Survey(NamedTuple):
     """What the resampled fits found in a table."""
 
+    points: np.ndarray  # (rows, axes)
     neighbours: Neighbours
     communities: np.ndarray  # (runs, rows) labels
     mixtures: np.ndarray  # the same
@@ -55,6 +57,7 @@ class _Groups:
         )
         draws = np.zeros((1, len(leaves)), int) if survey.draws is None else survey.draws
         self.drawn = np.hstack([overlap(leaves, draw) for draw in draws]) / len(draws)
+        self.centres = centres_of(survey.points, leaves)
         self.touch = np.pad(edges, [(0, 0), (0, len(edges) - edges.shape[1])]) > 0
         self.touch |= self.touch.T
         self.islands = overlap(leaves, survey.islands.labels).argmax(1)
@@ -63,7 +66,7 @@ class _Groups:
     def evidence(self, group: int) -> np.ndarray:
         """`Evidence` for its border with every group: (parts, groups).
 
-        The bottleneck is left at zero for the groups that it touches.
+        The bottleneck and the valley are left at zero for the groups that it touches.
         """
         sizes, growth, spacing = self.sums
         straddles = (np.log(each.of(group).mean(1) + MIN_STRADDLE) for each in self.straddles)
@@ -74,9 +77,18 @@ class _Groups:
         joined = np.minimum(self.drawn[group], self.drawn).sum(1) / sizes.clip(max=sizes[group])
         votes = (0, 0) if self.survey.draws is None else (1 - joined, joined)
         rows = np.log(len(self.survey.classes))
-        return np.array(
-            np.broadcast_arrays(*straddles, widths, -np.log(slopes), contrast, rows, *votes)
-        )
+        shape = -np.log(slopes), contrast, np.abs(np.log(sizes / sizes[group]))
+        return np.array(np.broadcast_arrays(*straddles, widths, widths, *shape, rows, *votes))
+
+    def costs(self, group: int) -> np.ndarray:
+        """Ward's cost of merging it with every group: (groups,)."""
+        sizes, squares = self.sums[0], ((self.centres - self.centres[group]) ** 2).sum(1)
+        return squares / (1 / sizes + 1 / sizes[group])
+
+    def measure(self, first: int, second: int) -> tuple[float, float]:
+        """The bottleneck and the valley between two groups."""
+        rows, points = (self.rows[first], self.rows[second]), self.survey.points
+        return bottleneck(self.survey.neighbours, *rows), valley(*(points[own] for own in rows))
 
     def floors(self, group: int) -> np.ndarray:
         """The least log odds of its border with every group: (groups,)."""
@@ -94,6 +106,8 @@ class _Groups:
         self.classes[kept] = self.classes[[kept, gone]].max()
         self.rows[kept] = np.append(self.rows[kept], self.rows[gone])
         self.touch[kept] = self.touch[:, kept] = self.touch[[kept, gone]].any(0)
+        pair = [kept, gone]
+        self.centres[kept] = np.average(self.centres[pair], 0, self.sums[0, pair])
         self.drawn[kept] += self.drawn[gone]
         self.sums[:, kept] += self.sums[:, gone]
         for straddles in self.straddles:
@@ -103,33 +117,34 @@ class _Groups:
 def merges(survey: Survey, leaves: np.ndarray) -> list[Merge]:
     """Every merge, in order.
 
-    A bottleneck is dear to measure and can only raise the odds, so a pair gets its own only when
-    it would otherwise be the next to merge.
+    A bottleneck and a valley are dear to measure and can only raise the odds, so a pair gets its
+    own only when it would otherwise be the next to merge.
     """
     groups, count = _Groups(survey, leaves), leaves.max() + 1
     parts = np.stack([groups.evidence(group) for group in range(count)], 1)
+    evidence = Evidence(*parts)  # views, which follow every change to `parts`
     floors = np.stack([groups.floors(group) for group in range(count)])
-    odds = _log_odds(Evidence(*parts), floors) + np.diag(np.full(count, np.inf))
+    costs = np.stack([groups.costs(group) for group in range(count)])
+    ranks = _rank(evidence, floors, costs) + np.diag(np.full(count, np.inf))
     is_measured, nodes = np.zeros((count, count), bool), np.arange(count)
     found: list[Merge] = []
     while len(found) < count - 1:
-        kept, gone = divmod(int(odds.argmin()), count)
-        evidence = Evidence(*parts[:, kept, gone])
-        pair = [kept, gone], [gone, kept]
-        if groups.touch[kept, gone] and not is_measured[kept, gone]:
-            width = bottleneck(survey.neighbours, groups.rows[kept], groups.rows[gone])
-            Evidence(*parts).bottleneck[pair] = width  # type: ignore[index]
-            odds[pair] = _log_odds(evidence._replace(bottleneck=width), floors[kept, gone])
+        kept, gone = at = divmod(int(ranks.argmin()), count)
+        if groups.touch[at] and not is_measured[at]:
+            pair = [kept, gone], [gone, kept]
+            evidence.bottleneck[pair], evidence.valley[pair] = groups.measure(kept, gone)
+            ranks[pair] = _rank(Evidence(*parts[:, kept, gone]), floors[at], costs[at])
             is_measured[pair] = True
             continue
-        found.append(Merge((nodes[kept], nodes[gone]), evidence, floors[kept, gone]))
+        found.append(Merge((nodes[kept], nodes[gone]), Evidence(*parts[:, kept, gone]), floors[at]))
         groups.merge(kept, gone)
         nodes[kept], nodes[gone] = count + len(found) - 1, -1
         parts[:, kept] = parts[:, :, kept] = groups.evidence(kept)
         floors[kept] = floors[:, kept] = groups.floors(kept)
-        renewed = _log_odds(Evidence(*parts[:, kept]), floors[kept])
-        odds[kept] = odds[:, kept] = np.where(nodes >= 0, renewed, np.inf)
-        odds[kept, kept] = odds[gone] = odds[:, gone] = np.inf
+        costs[kept] = costs[:, kept] = groups.costs(kept)
+        renewed = _rank(Evidence(*parts[:, kept]), floors[kept], costs[kept])
+        ranks[kept] = ranks[:, kept] = np.where(nodes >= 0, renewed, np.inf)
+        ranks[kept, kept] = ranks[gone] = ranks[:, gone] = np.inf
         is_measured[kept] = is_measured[:, kept] = False
     return found
 
@@ -149,3 +164,9 @@ def _log_odds(evidence: Evidence, floor: np.ndarray | float) -> np.ndarray:
     # Where the floor decides, the evidence still says which neighbour is the nearest.
     odds = evidence.log_odds()
     return np.maximum(odds, floor + 1e-3 * odds)
+
+
+def _rank(evidence: Evidence, floor: np.ndarray, cost: np.ndarray) -> np.ndarray:
+    """The order of merges. Among likely borders, those of small or near clusters give way first."""
+    odds = _log_odds(evidence, floor)
+    return np.where(odds > 0, odds * cost, odds)

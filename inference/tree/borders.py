@@ -10,6 +10,7 @@ from wmm.inference.tree.graph import MAX_NEIGHBOURS, Neighbours
 Array = np.ndarray | float
 
 DEGREES = MAX_NEIGHBOURS >> np.arange(4)  # the scales at which a bottleneck is sought
+WINDOWS = np.array([1 / 8, 1 / 4, 1 / 2])  # in which rows are counted, between two groups' medians
 DIFFUSION_STEPS = 20
 MIN_STRADDLE = 0.05  # less than this is chance: a row or two on the wrong side of a border
 
@@ -20,10 +21,12 @@ class Evidence(NamedTuple):
     communities: Array  # the log of their straddle
     mixtures: Array  # the same
     bottleneck: Array
+    valley: Array
     # The log of the two groups' intrinsic dimension. Chance leaves gaps that pass for borders along
     # a curve, and hardly any in a cloud of many dimensions.
     dimension: Array
     contrast: Array  # the log ratio of the spacing of their rows
+    imbalance: Array  # the log ratio of their sizes; chance cuts off a corner sooner than a half
     rows: Array  # the log of the table's, which counts the places where chance can make a border
     parted: Array  # how far the warped posterior keeps the groups apart; zero before it is sampled
     joined: Array  # how far it keeps them together
@@ -39,7 +42,9 @@ class Evidence(NamedTuple):
             self.bottleneck,
             # A tail is sparser than its cluster too, so contrast counts only across a bottleneck.
             self.bottleneck * self.contrast,
+            np.log1p(self.valley),
             self.dimension,
+            self.imbalance,
             self.rows,
             self.parted,
             # A warp follows a curve through its chance gaps, and cannot follow many dimensions.
@@ -52,7 +57,7 @@ class Evidence(NamedTuple):
 
 
 # By maximum likelihood on tables with known classes: `python -m experiments.borders`.
-WEIGHTS = [-9.8, -2.2, -1.7, -1.25, 1.75, 3.6, 3.7, -0.5, 8.0, -4.0]
+WEIGHTS = [-6.4, -2.0, -0.9, -2.1, 0.85, 2.5, 1.1, 2.0, -0.4, -0.6, 8.0, -4.0]
 
 
 class Straddles:
@@ -127,3 +132,30 @@ def bottleneck(neighbours: Neighbours, first: np.ndarray, second: np.ndarray) ->
         inside = np.where(reached, widths, 0)
         best = max(best, min(inside[:split].max(), inside[split - 1 :].max()) - widths[split - 1])
     return best
+
+
+def valley(first: np.ndarray, second: np.ndarray) -> float:
+    """How far the count of two sets of points dips between them, along Fisher's discriminant.
+
+    Overlapping humps show this sooner than a bottleneck. Like that, it is a difference between
+    the roots of counts. Each point is projected as if it had no say in the direction, since among
+    many axes some direction parts any two sets.
+    """
+    sizes, means = np.array([len(first), len(second)]), np.array([first.mean(0), second.mean(0)])
+    side = np.repeat([0, 1], sizes)
+    offsets = np.vstack([first - means[0], second - means[1]])
+    scatter = offsets.T @ offsets
+    ridge = np.trace(scatter) / len(side) + 1e-9
+    inverse = np.linalg.inv(scatter + ridge * np.eye(len(scatter)))
+    direction, leverage = inverse @ (means[1] - means[0]), ((offsets @ inverse) * offsets).sum(1)
+    own_pull = (2 * side - 1) * leverage / np.maximum(sizes - 1, 1)[side]
+    along = (means @ direction)[side] + (offsets @ direction - own_pull) / (1 - leverage).clip(0.2)
+
+    low, high = np.median(along[: len(first)]), np.median(along[len(first) :])
+    if high <= low:
+        return 0.0
+    along, grid = np.sort((along - low) / (high - low)), np.linspace(-0.5, 1.5, 65)
+    ends = np.searchsorted(along, grid + np.multiply.outer([-0.5, 0.5], WINDOWS)[..., None])
+    roots = np.sqrt(ends[1] - ends[0] + 3 / 8)
+    left, right = (np.maximum.accumulate(each, 1) for each in (roots, roots[:, ::-1]))
+    return float((np.minimum(left, right[:, ::-1]) - roots)[:, (grid >= 0) & (grid <= 1)].max())

@@ -54,7 +54,7 @@ def quick_model(
     A leaf that is likeliest for none of its own rows would be an empty cluster, and so joins the
     leaf that takes most of them. That happens among tied rows, which only their blur had parted.
     """
-    sizes, rank = np.bincount(leaves), surveyed.points.shape[1]
+    sizes, rank = np.bincount(leaves), surveyed.survey.points.shape[1]
     # A piece needs about ten rows for each of its mean's coordinates and its size.
     pieces = np.clip(sizes // (10 * (rank + 1)), 1, MAX_PIECES)
     jobs = enumerate(rng.spawn(min(FOLDS, len(surveyed.table))))
@@ -96,6 +96,6 @@ def _fit_fold(
     labels, starts = np.empty(len(leaves), int), np.cumsum(pieces) - pieces
     for leaf, (start, count) in enumerate(zip(starts, pieces, strict=True)):
         rows = leaves == leaf
-        labels[rows] = start + (k_means(surveyed.points[rows], count, rng) if count > 1 else 0)
+        labels[rows] = start + (k_means(survey.points[rows], count, rng) if count > 1 else 0)
     classifier = fold.fit(of_members(one_hot(labels, pieces.sum())), 0)
     return fold.fit(of_members(shares), STEPS), classifier

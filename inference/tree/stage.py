@@ -33,7 +33,7 @@ def cluster_tree(
     rng: np.random.Generator,
 ) -> Level:
     """The tree at its likeliest level, with the mixtures that answer for it."""
-    points, survey = surveyed.points, surveyed.survey
+    points, survey = surveyed.survey.points, surveyed.survey
     leaves = leafing.consensus(np.vstack([survey.communities, survey.mixtures]))
     leaves = leafing.refined(leaves, survey.islands.labels)
     if sampled is not None:

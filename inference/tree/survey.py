@@ -28,8 +28,7 @@ class Surveyed(NamedTuple):
     rounding: np.ndarray  # (columns,): the variance of each one's rounding error
     encoding: Encoding
     members: np.ndarray  # the positions of the rows that are not background
-    points: np.ndarray  # of those rows, as is the survey
-    survey: Survey
+    survey: Survey  # of those rows
 
 
 def survey_table(
@@ -54,8 +53,8 @@ def survey_table(
     plain, learnt = workers.map(call, map(partial, tasks, rng.spawn(2)))
     # No fit is believed where it reaches across empty space.
     runs = np.array([refined(run, islands.labels) for run in plain + learnt])
-    survey = Survey(neighbours, runs[:RUNS], runs[RUNS:], islands, classes)
-    return Surveyed(table, rounding, encoding, members, points, survey)
+    survey = Survey(points, neighbours, runs[:RUNS], runs[RUNS:], islands, classes)
+    return Surveyed(table, rounding, encoding, members, survey)
 
 
 def _communities(neighbours: Neighbours, rng: np.random.Generator) -> list[np.ndarray]:
