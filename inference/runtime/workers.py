@@ -49,11 +49,10 @@ class Workers:
     progress: Progress | None = None
     stop: Stop = field(default_factory=Stop)
     began: float = field(default_factory=time.monotonic)
-    interrupted: bool = False
 
     def spent(self) -> float:
         """The share of the time budget that is used; all of it after Ctrl-C."""
-        if self.interrupted or self.stop.is_asked:
+        if self.stop.is_asked:
             return 1.0
         return (time.monotonic() - self.began) / self.max_time
 
@@ -158,15 +157,15 @@ def working(max_time: float | None = None, progress: Progress | None = None) -> 
 
 
 @contextmanager
-def interruptible(workers: Workers) -> Iterator[None]:
-    """Let a first Ctrl-C use up the time budget, and only a second one raise."""
+def interruptible(stop: Stop) -> Iterator[None]:
+    """Let a first Ctrl-C ask for `stop`, and only a second one raise."""
     in_main_thread = threading.current_thread() is threading.main_thread()
     if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
         return
 
     def stop_soon(*_: object) -> None:
-        workers.interrupted = True
+        stop.is_asked = True
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
     signal.signal(signal.SIGINT, stop_soon)

@@ -19,9 +19,12 @@ def find_background(
     The sparse rows are, unless they are a loose cluster or several. So they must lie around the
     other rows and not beside them, and be spread about as evenly as a Gaussian of their own shape.
     """
-    spacing, sizes = neighbours.log_spacing(), np.bincount(islands.labels)
-    is_remote_group = (islands.labels > 0) & (sizes[islands.labels] < 3 * least_size(len(points)))
-    is_sparse = (spacing > np.quantile(spacing, 0.75) + np.log(SPARSER)) & ~is_remote_group
+    spacing, nearest = neighbours.log_spacing(), np.log(neighbours.distances[:, 0])
+    # A small island's rows reach far for their neighbours, but not for the nearest of them.
+    sizes = np.bincount(islands.labels)[islands.labels]
+    is_tight = ~_is_sparse(np.bincount(islands.labels, nearest)[islands.labels] / sizes, nearest)
+    is_remote_group = (islands.labels > 0) & (sizes < 3 * least_size(len(points))) & is_tight
+    is_sparse = _is_sparse(spacing, spacing) & ~is_remote_group
     if is_sparse.sum() < 2 * least_size(len(points)):
         return np.zeros(len(points), bool)
     centre = points[is_sparse].mean(0)
@@ -31,6 +34,10 @@ def find_background(
     even = rng.standard_normal((len(sparse),) * 2) @ sparse / np.sqrt(len(sparse))
     is_even = _spacing(sparse) > MIN_EVENNESS * _spacing(even)
     return is_sparse & is_around & is_even
+
+
+def _is_sparse(log_distances: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    return log_distances > np.quantile(usual, 0.75) + np.log(SPARSER)
 
 
 def _spacing(points: np.ndarray) -> float:

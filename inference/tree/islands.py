@@ -14,7 +14,7 @@ from scipy.stats import mode
 from wmm.inference.summaries.partitions import least_size
 from wmm.inference.tree.graph import Neighbours
 
-MIN_REMOTENESS = 3.5  # which the tail of one population seldom reaches
+MIN_REMOTENESS = 3.0  # which the tail of one population seldom reaches
 
 
 class Islands(NamedTuple):
@@ -51,7 +51,7 @@ def find_islands(neighbours: Neighbours) -> Islands:
             if remoteness > MIN_REMOTENESS:
                 members = np.array(list(groups.subset(own)))
                 labels[members[labels[members] == 0]] = len(log_odds)
-                log_odds.append(1 + np.log(remoteness))
+                log_odds.append(0.5 + 2 * np.log(remoteness / MIN_REMOTENESS))
         groups.merge(*ends)
         longest[groups[ends[0]]] = gap
     return Islands(_with_stragglers(labels, indices), np.array(log_odds))

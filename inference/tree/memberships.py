@@ -43,7 +43,9 @@ class Memberships(NamedTuple):
 
     def probabilities(self, tree: Tree, clusters: np.ndarray) -> np.ndarray:
         """P(cluster | row), with the doubt about borders, given each leaf's cluster."""
-        return self.times(tree, tree.leakage() @ np.eye(clusters.max() + 1)[clusters])
+        shares = self.times(tree, tree.leakage() @ np.eye(clusters.max() + 1)[clusters])
+        # Rounding could leave one just above one.
+        return np.minimum(shares, 1, out=shares)
 
     def coclustering(self, tree: Tree) -> np.ndarray:
         """The belief that each two rows share a cluster, over all levels: (rows, rows)."""

@@ -7,16 +7,17 @@ import numpy as np
 from scipy.special import logsumexp
 
 from wmm.inference.runtime.workers import Workers
-from wmm.inference.summaries.partitions import overlap
 from wmm.inference.tree.bagging import Bag
 from wmm.inference.tree.encoding import Encoding
 from wmm.inference.tree.factors import BACKGROUNDS, FactorMixture, Fold, one_hot
 from wmm.inference.tree.gaussians import k_means
+from wmm.inference.tree.levels import MAX_LEAK
 from wmm.inference.tree.survey import MAX_ROWS, Surveyed
 
 FOLDS = 5
 STEPS = 6
 MAX_PIECES = 3  # the Gaussians that follow one leaf's shape
+SURE = 0.5 / (1 - MAX_LEAK)  # a row this likely to be in a leaf keeps its label at every level
 SPARSEST = 0.15  # the share of the rows with which the background starts
 
 
@@ -47,13 +48,13 @@ class QuickModel(NamedTuple):
 
 
 def quick_model(
-    surveyed: Surveyed, leaves: np.ndarray, workers: Workers, rng: np.random.Generator
+    surveyed: Surveyed,
+    leaves: np.ndarray,
+    min_leaves: int,
+    workers: Workers,
+    rng: np.random.Generator,
 ) -> tuple[QuickModel, np.ndarray]:
-    """The model, and the leaves that it can tell apart.
-
-    A leaf that is likeliest for none of its own rows would be an empty cluster, and so joins the
-    leaf that takes most of them. That happens among tied rows, which only their blur had parted.
-    """
+    """The model, and the leaves that it can tell apart."""
     sizes, rank = np.bincount(leaves), surveyed.survey.points.shape[1]
     # A piece needs about ten rows for each of its mean's coordinates and its size.
     pieces = np.clip(sizes // (10 * (rank + 1)), 1, MAX_PIECES)
@@ -64,12 +65,30 @@ def quick_model(
     model = QuickModel(surveyed.encoding, next(bags), next(bags), owners)
 
     chunks = np.array_split(surveyed.table[surveyed.members], 2)
-    winners = np.vstack(workers.map(model.leaf_probabilities, chunks)).argmax(1)
-    is_kept = np.bincount(leaves, winners == leaves) > 0
-    is_kept[leaves[surveyed.survey.classes >= 0]] = True
-    hosts = np.where(is_kept, np.arange(len(sizes)), overlap(leaves, winners).argmax(1))
-    hosts = np.unique(hosts, return_inverse=True)[1]
+    probabilities = np.vstack(workers.map(model.leaf_probabilities, chunks))
+    is_labelled = np.bincount(leaves, surveyed.survey.classes >= 0) > 0
+    hosts = _hosts(probabilities, is_labelled, min_leaves)
     return model._replace(owners=hosts[owners]), hosts[leaves]
+
+
+def _hosts(probabilities: np.ndarray, is_kept: np.ndarray, min_leaves: int) -> np.ndarray:
+    """Merge each leaf that no row is surely in with the one that it shares most with: (leaves,).
+
+    Such a leaf could be an empty cluster. It is found among tied rows, which only their blur had
+    parted, and among crowded ones. Crowded leaves stay while they are needed for `min_leaves`.
+    """
+    hosts, surest = np.arange(len(is_kept)), np.where(is_kept, 1, probabilities.max(0))
+    for count in range(len(hosts), 1, -1):
+        leaf = surest.argmin()
+        is_empty = not (probabilities.argmax(1) == leaf).any()
+        if surest[leaf] > SURE or not (is_empty or count > min_leaves):
+            break
+        shared = np.where(np.isinf(surest), -1, probabilities[:, leaf] @ probabilities)
+        host = np.argmax(np.where(np.arange(len(hosts)) == leaf, -1, shared))
+        probabilities[:, host] += probabilities[:, leaf]
+        probabilities[:, leaf], surest[leaf], hosts[hosts == leaf] = 0, np.inf, host
+        surest[host] = max(surest[host], probabilities[:, host].max())
+    return np.unique(hosts, return_inverse=True)[1]
 
 
 def _fit_fold(

@@ -45,7 +45,7 @@ def cluster_tree(
         leaves = leafing.refined(leaves, summary)
     leaves = leafing.halved(points, leafing.without_outliers(points, leaves), min_leaves, rng)
     leaves = leafing.by_class(points, leaves, survey.classes)
-    quick, leaves = quick_model(surveyed, leaves, workers, rng)
+    quick, leaves = quick_model(surveyed, leaves, min_leaves, workers, rng)
     tree = agglomerate(survey, leaves)
     level = Level(tree, quick, tree.cut(tree.likeliest()))
     if sampled is None:

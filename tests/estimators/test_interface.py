@@ -170,7 +170,7 @@ def test_ctrl_c_keeps_the_best_answer_so_far(monkeypatch, request):
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
 
     def interrupt(workers, stage, _):
-        if stage == "Sampling" and not workers.interrupted:
+        if stage == "Sampling" and not workers.stop.is_asked:
             os.kill(os.getpid(), signal.SIGINT)
 
     monkeypatch.setattr(Workers, "report", interrupt)

@@ -179,7 +179,7 @@ def test_a_tree_that_had_no_time_to_grow_has_not_converged(monkeypatch):
     grow = Grower.grow
 
     def late(grower, *given):
-        grower.workers.interrupted = True
+        grower.workers.stop.is_asked = True
         return grow(grower, *given)
 
     monkeypatch.setattr(Grower, "grow", late)
@@ -347,7 +347,7 @@ def test_bad_cells_and_requests_get_their_cause():
 
 def test_a_fit_whose_noise_there_was_no_time_to_widen_has_not_converged(monkeypatch):
     def interrupted(model, blank, effort, workers, rows):
-        workers.interrupted = True
+        workers.stop.is_asked = True
         return model
 
     monkeypatch.setattr(fitting, "refit", interrupted)

@@ -41,7 +41,7 @@ def test_tasks_do_not_wait_for_ever_for_a_worker(end, monkeypatch):
         wmm.parallel(client.get_executor()),
         working(max_time=0.5 if end == "max_time" else None) as workers,
     ):
-        workers.interrupted = end == "Ctrl-C"
+        workers.stop.is_asked = end == "Ctrl-C"
         with pytest.raises(ConnectionError, match="no workers"):
             workers.map(abs, range(3))
 

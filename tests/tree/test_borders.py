@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from wmm.inference.tree.agglomeration import Survey, _Groups, merges
-from wmm.inference.tree.borders import Evidence, Straddles, bottleneck
+from wmm.inference.tree.borders import Evidence, Straddles, bottleneck, valley
 from wmm.inference.tree.gaussians import k_means
 from wmm.inference.tree.graph import MAX_NEIGHBOURS, Neighbours
 from wmm.inference.tree.islands import Islands
@@ -48,12 +48,22 @@ def test_a_neck_is_a_bottleneck_and_a_cut_across_a_band_is_not():
     assert 0 <= 2 * plain < neck
 
 
-def eager_odds(survey, first, second):
-    """The log odds of one border, from groups that are made afresh."""
+def test_two_humps_have_a_valley_and_the_halves_of_noise_in_many_axes_have_none():
+    rng = np.random.default_rng(0)
+    first, second = rng.normal(size=(2, 100, 40))
+    assert valley(first, second) < 1.5 < 3 < valley(first, second + 1)
+
+
+def eager_rank(survey, first, second):
+    """The place of one merge in the order, from groups that are made afresh."""
     labels = np.full(len(survey.classes), 2)
     labels[first], labels[second] = 0, 1
     evidence = Evidence(*_Groups(survey, labels).evidence(0)[:, 1])
-    return evidence._replace(bottleneck=bottleneck(survey.neighbours, first, second)).log_odds()
+    sides = survey.points[first], survey.points[second]
+    width = bottleneck(survey.neighbours, first, second)
+    odds = evidence._replace(bottleneck=width, valley=valley(*sides)).log_odds()
+    whole, *parts = (len(rows) * rows.var(0).sum() for rows in (np.vstack(sides), *sides))
+    return odds * (whole - sum(parts)) if odds > 0 else odds, odds
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -63,13 +73,15 @@ def test_lazy_merges_are_those_of_measuring_every_pair(seed):
     points = rng.normal(size=(rows, 2)) + [4, 0] * rng.integers(3, size=(rows, 1))
     runs = np.array([k_means(points, count, rng) for count in [2, 3, 4, 5] * 4])
     no_islands = Islands(np.zeros(rows, int), np.array([-np.inf]))
-    survey = Survey(Neighbours.of(points), runs[:8], runs[8:], no_islands, np.full(rows, -1))
+    survey = Survey(
+        points, Neighbours.of(points), runs[:8], runs[8:], no_islands, np.full(rows, -1)
+    )
     leaves = k_means(points, 7, rng)
     groups = {leaf: np.flatnonzero(leaves == leaf) for leaf in range(7)}
     for node, merge in enumerate(merges(survey, leaves), 7):
         pairs = itertools.combinations(groups, 2)
-        odds = {pair: eager_odds(survey, *map(groups.get, pair)) for pair in pairs}
+        odds = {pair: eager_rank(survey, *map(groups.get, pair)) for pair in pairs}
         assert set(merge.nodes) == set(min(odds, key=odds.get))
-        assert merge.evidence.log_odds() == pytest.approx(min(odds.values()))
+        assert merge.evidence.log_odds() == pytest.approx(min(odds.values())[1])
         groups[node] = np.append(*map(groups.pop, merge.nodes))
     assert len(groups) == 1

@@ -1,36 +1,21 @@
 """Ctrl-C during a fit: the answer so far is kept, but never in place of a finished one."""
 
-import signal
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from os.path import lexists
 from pathlib import Path
 
-from wmm.inference.runtime.workers import Stop, heeding
+from wmm.inference.runtime.workers import Stop, heeding, interruptible
 from wmm.io.atomic import holds_files, is_fixed
 
 
 @contextmanager
 def stopping_early() -> Iterator[Stop]:
     """Let a first Ctrl-C cut short all the fits in the block, and only a second one raise."""
-    stop, usual = Stop(), signal.default_int_handler
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    if not in_main_thread or signal.getsignal(signal.SIGINT) is not usual:
+    stop = Stop()
+    with interruptible(stop), heeding(stop):
         yield stop
-        return
-
-    def stop_soon(*_: object) -> None:
-        stop.is_asked = True
-        signal.signal(signal.SIGINT, usual)
-
-    signal.signal(signal.SIGINT, stop_soon)
-    try:
-        with heeding(stop):
-            yield stop
-    finally:
-        signal.signal(signal.SIGINT, usual)
 
 
 def spare_folder(out: Path) -> Path:

@@ -110,7 +110,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         with (
             progress_bar(self.verbose) as progress,
             working(self.max_time, progress) as workers,
-            interruptible(workers),
+            interruptible(workers.stop),
         ):
             yield workers
 

@@ -145,7 +145,7 @@ class GridDensity(MixedDensity):
         training, rows = self.training_, self.training_.shown_rows
         if training.held_out is None:
             kept, scores = self._kept_rows(), self.log_density_.copy()
-            with working(self.max_time) as workers, interruptible(workers):
+            with working(self.max_time) as workers, interruptible(workers.stop):
                 given = self._model.model, self.fitted_.core.blank, self._effort(), workers
                 found = held_out_densities(kept, partial(fitting.refit, *given), workers)
             found += training.scaling.log_jacobian(kept.table)
