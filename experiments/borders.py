@@ -92,7 +92,7 @@ def overlapping(seed: int) -> cases.Case:
 def levels(example: Example) -> Levels:
     """Under the present weights."""
     merges = agglomeration.merges(example.survey, example.leaves)
-    groups, scores, scored = example.leaves.copy(), [], example.labels >= 0
+    groups, scores, scored = example.leaves.copy(), list[float](), example.labels >= 0
     for node, merge in enumerate([*merges, None], len(merges) + 1):
         if len(merges) - len(scores) <= MAX_LEVELS:
             scores.append(adjusted_rand_score(example.labels[scored], groups[scored]))
@@ -144,7 +144,7 @@ def main(arguments: Sequence[str] | None = None) -> np.ndarray:
     examples += [example(case, 0) for case in cases.fresh(options.fresh, 0, counts)]
     examples += [example(wide(seed), 0) for seed in range(40)]
     examples += [example(overlapping(seed), 0) for seed in range(80)]
-    shares, trees = np.array([SHARES[each.suite] for each in examples]), []
+    shares, trees = np.array([SHARES[each.suite] for each in examples]), list[Levels]()
     for turn in range(options.rounds):
         # Earlier rounds' trees stay, which keeps the weights from swinging.
         trees += map(levels, examples)

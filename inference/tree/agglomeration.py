@@ -19,6 +19,7 @@ from wmm.inference.tree.levels import Tree
 
 # Beyond this, chance gaps get no rarer, and pure noise must not gain borders by its width.
 MAX_DIMENSION = 9
+_MEASURED = [Evidence._fields.index(name) for name in ("bottleneck", "valley")]
 KNOWN = 30.0  # the log odds of a border between groups that hold different known labels
 
 
@@ -122,17 +123,17 @@ def merges(survey: Survey, leaves: np.ndarray) -> list[Merge]:
     """
     groups, count = _Groups(survey, leaves), leaves.max() + 1
     parts = np.stack([groups.evidence(group) for group in range(count)], 1)
-    evidence = Evidence(*parts)  # views, which follow every change to `parts`
     floors = np.stack([groups.floors(group) for group in range(count)])
     costs = np.stack([groups.costs(group) for group in range(count)])
-    ranks = _rank(evidence, floors, costs) + np.diag(np.full(count, np.inf))
+    ranks = _rank(Evidence(*parts), floors, costs) + np.diag(np.full(count, np.inf))
     is_measured, nodes = np.zeros((count, count), bool), np.arange(count)
     found: list[Merge] = []
     while len(found) < count - 1:
         kept, gone = at = divmod(int(ranks.argmin()), count)
         if groups.touch[at] and not is_measured[at]:
             pair = [kept, gone], [gone, kept]
-            evidence.bottleneck[pair], evidence.valley[pair] = groups.measure(kept, gone)
+            for at_part, value in zip(_MEASURED, groups.measure(kept, gone), strict=True):
+                parts[at_part][pair] = value
             ranks[pair] = _rank(Evidence(*parts[:, kept, gone]), floors[at], costs[at])
             is_measured[pair] = True
             continue

@@ -67,5 +67,5 @@ class Level(NamedTuple):
         for some in np.array_split(rows, 1 + count // 4096):
             answer = self.answer(some)
             drawn = rng.multinomial(1, answer.probabilities / (1 + 1e-12)).argmax(1)
-            labels.append(np.where(rng.random(len(some)) < answer.stray, -1, drawn))
+            labels.append(np.where(rng.random(len(some)) < np.asarray(answer.stray), -1, drawn))
         return rows, np.concatenate(labels)

@@ -48,7 +48,7 @@ class Evidence(NamedTuple):
             self.rows,
             self.parted,
             # A warp follows a curve through its chance gaps, and cannot follow many dimensions.
-            self.joined * np.exp(-self.dimension),
+            self.joined * np.exp(-2 * self.dimension),
         ]
 
     def log_odds(self) -> np.ndarray:
@@ -57,7 +57,7 @@ class Evidence(NamedTuple):
 
 
 # By maximum likelihood on tables with known classes: `python -m experiments.borders`.
-WEIGHTS = [-6.4, -2.0, -0.9, -2.1, 0.85, 2.5, 1.1, 2.0, -0.4, -0.6, 8.0, -4.0]
+WEIGHTS = [-6.4, -2.0, -0.9, -2.1, 0.85, 2.5, 1.1, 2.0, -0.4, -0.6, 7.0, -5.0]
 
 
 class Straddles:
