@@ -3,15 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp
 
 from wmm.inference.predictive.ensemble import Ensemble
+from wmm.inference.predictive.sieve import Sieve
 from wmm.inference.protocols import Answer
 from wmm.inference.tree.answers import Level, Placed
 from wmm.inference.tree.encoding import Columns
 from wmm.inference.tree.memberships import Memberships
 
 BLOCK = 4096  # rows that are put to the unwarped mixtures at once
+MIN_PROPOSALS = 128  # in one round, since even a single draw needs many to choose from
+MAX_ROUNDS = 16  # after which the draws for a very rare category repeat
 
 
 class WarpedLevel(NamedTuple):
@@ -65,19 +68,34 @@ class WarpedLevel(NamedTuple):
     def complete(self, rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
         """Draws of each row given its observed cells: (rows, count, columns).
 
-        The posterior's draws of the numbers are resampled by how well they suit the categories.
+        The posterior proposes the numbers, which are sifted by how well they suit the categories.
         """
-        drawn = self.ensemble.complete(self.columns.numbers(rows), count, rng)
         if not self.columns.n_levels.any():
-            return drawn
-        chances, seed = rng.random(count), rng.integers(2**31)
-        completed = np.repeat(rows[:, None], count, axis=1)
-        for whole, numbers in zip(completed, drawn, strict=True):
-            whole[:, self.columns.n_levels == 0] = numbers
-            ladder = softmax(self._log_categories(whole)).cumsum()[:-1]
-            chosen = whole[np.searchsorted(ladder, chances)]
-            whole[:] = self.level.quick.density.with_categories(chosen, np.random.default_rng(seed))
-        return completed
+            return self.ensemble.complete(rows, count, rng)
+        size, seed = max(count, MIN_PROPOSALS), rng.integers(2**31)
+        sieves = [Sieve.empty(size, self.columns.numbers(rows).shape[1]) for _ in rows]
+        # The random numbers do not depend on the rows, so a row is drawn alike in any company.
+        for turn in rng.spawn(MAX_ROUNDS):
+            if not (wanting := [at for at, sieve in enumerate(sieves) if not sieve.is_even()]):
+                break
+            luck = turn.exponential(size=size)
+            proposals = self.ensemble.complete(self.columns.numbers(rows[wanting]), size, turn)
+            for at, numbers in zip(wanting, proposals, strict=True):
+                log_weights = self._log_categories(self._with_numbers(rows[at], numbers))
+                sieves[at] = sieves[at].offered(numbers, log_weights, luck)
+
+        def drawn(row: np.ndarray, sieve: Sieve) -> np.ndarray:
+            own = np.random.default_rng(seed)
+            whole = self._with_numbers(row, sieve.draws(own)[:count])
+            return self.level.quick.density.with_categories(whole, own)
+
+        return np.stack(list(map(drawn, rows, sieves)))
+
+    def _with_numbers(self, row: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+        """Copies of one row, each with its own numbers."""
+        rows = np.tile(row, (len(numbers), 1))
+        rows[:, self.columns.n_levels == 0] = numbers
+        return rows
 
     def _leaf_probabilities(self, rows: np.ndarray, clusters: np.ndarray) -> np.ndarray:
         """Share out the (rows, posterior's clusters) probabilities among each one's leaves."""
@@ -96,8 +114,7 @@ class WarpedLevel(NamedTuple):
     def _with_categories(self, numbers: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
         if not self.columns.n_levels.any():
             return numbers
-        rows = np.full((len(numbers), len(self.columns.n_levels)), np.nan)
-        rows[:, self.columns.n_levels == 0] = numbers
+        rows = self._with_numbers(np.full(len(self.columns.n_levels), np.nan), numbers)
         blocks = np.array_split(rows, 1 + len(rows) // BLOCK)
         return np.vstack([self.level.quick.density.with_categories(each, rng) for each in blocks])
 

@@ -119,13 +119,13 @@ GAUSSIAN_PROCESS = Record(
     kernel=Part("kernel", KERNEL),
     noise=Value("noise_variance"),
     inducing=Value("basis_points", "basis_point latent"),
-    weights=Value("weights", "feature fitted_column"),
+    weights=Value("weights", "feature numeric_column"),
     explained=Value("variance_reduction", "feature rank"),
 )
 ANCHORS = Record(
     Anchors,
     points=Value("points", "latent"),
-    outputs=Value("rows", "fitted_column"),
+    outputs=Value("rows", "numeric_column"),
     labels=Value("components"),
 )
 QUADRATURE = Record(
@@ -137,7 +137,7 @@ QUADRATURE = Record(
 WARP = Record(
     Warped,
     warp=Part("", GAUSSIAN_PROCESS),
-    column_scale=Value("column_scale", "fitted_column"),
+    column_scale=Value("column_scale", "numeric_column"),
     anchors=Part("anchors", ANCHORS, along="anchor"),
     frozen=Part("quadrature", QUADRATURE),
 )
