@@ -82,15 +82,12 @@ def test_curves_with_gaps_are_still_found():
     table = np.column_stack([along, waves + truth[:, None]]) + 0.03 * rng.normal(size=(190, 5))
     gaps = rng.random(table.shape) < 0.15
     holed = np.where(gaps, np.nan, table)
-    # The search leaves a curve cut in two on about three seeds in ten, and so on all of six with a
-    # chance under `FALSE_ALARM`. No seed may mix the curves, or fill their cells badly.
-    for seed in range(6):
-        model = quietly(holed, latent_dim=1, n_warmup=60, n_draws=20, random_state=seed)
-        assert homogeneity_score(truth, model.labels_) > 0.88
-        assert np.median(np.abs(model.impute(holed).values - table)[gaps]) < 0.04
-        if (index := adjusted_rand_score(truth, model.labels_)) > 0.93:
-            break
-    assert index > 0.93
+    model = quietly(holed, latent_dim=1, n_warmup=60, n_draws=20)
+    # On about one seed in eight the likeliest level cuts a curve in two, and the tree says so.
+    assert 2 in model.diagnostics_.plausible and model.n_clusters_ in (2, 3)
+    assert adjusted_rand_score(truth, model.cut(2).labels_) > 0.93
+    assert homogeneity_score(truth, model.labels_) > 0.88
+    assert np.median(np.abs(model.impute(holed).values - table)[gaps]) < 0.04
 
 
 def test_samples_given_a_column_follow_the_conditional_density():

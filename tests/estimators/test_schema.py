@@ -72,7 +72,9 @@ def test_the_manual_gives_every_name_and_dimension():
 def test_every_value_of_an_old_model_is_kept_when_it_is_saved_again(path, tmp_path):
     wmm.load(path).save(tmp_path / "model.nc")
     (old_header, old), (header, new) = saved.read(path), saved.read(tmp_path / "model.nc")
-    assert header == old_header
+    # An old mixture has no tree, so it asks for no level of one.
+    added = {"n_clusters": None} if old_header["estimator"] == "WarpedMixture" else {}
+    assert header == old_header | {"arguments": old_header["arguments"] | added}
     for name, value in old.items():
         assert_equal(new[name], value, name)
         assert getattr(new[name], "dtype", None) == getattr(value, "dtype", None), name
