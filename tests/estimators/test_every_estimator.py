@@ -19,7 +19,8 @@ from sklearn.exceptions import NotFittedError
 import wmm
 from tests.gtm.cases import QUICK
 from tests.maps.cases import NEW, TABLE, UNITS, holed
-from wmm.estimators import checks, preparation
+from wmm.estimators import checks
+from wmm.estimators.plane import best_plane
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
@@ -71,12 +72,17 @@ def test_shuffled_rows_give_the_same_fit(name):
 
 
 @every_model
-def test_units_change_only_the_jacobian(name, monkeypatch):
-    # The cells' hashes shuffle the rows, so other units would also act as another seed.
-    model, hashes = fitted(name), preparation.row_hashes(TABLE)
-    monkeypatch.setattr(preparation, "row_hashes", lambda _: hashes)
-    moved = fit(name, TABLE * [1e6, 1e-6, 1e3, 1, 1] + [0, 0, 0, 0, 1e9])
-    assert spearmanr(pdist(model.map_), pdist(moved.map_)).statistic > 0.9
+def test_units_change_only_the_jacobian(name):
+    model, moved = fitted(name), fit(name, TABLE * [1e6, 1e-6, 1e3, 1, 1] + [0, 0, 0, 0, 1e9])
+    if name == "mixture":
+        # Its map follows its clusters, and other units act on the chains as another seed would.
+        # They leave it in doubt into how many pieces to cut this curve, but not where.
+        assert_allclose(moved.embedding_, model.embedding_, atol=1e-5)
+        labels = moved.cut(model.n_clusters_).labels_
+        shown = moved.embedding_ @ best_plane(moved.embedding_, labels)
+    else:
+        shown = moved.map_
+    assert spearmanr(pdist(model.map_), pdist(shown)).statistic > 0.9
     if hasattr(model, "log_density_"):
         change = (moved.log_density_ - model.log_density_).mean()
         assert change == pytest.approx(-np.log(1e3), abs=0.5)
