@@ -15,7 +15,7 @@ from wmm.inference.summaries import convergence
 
 MOST_RHAT = 1.05
 PLAUSIBLE = 0.9  # of the belief
-CLEAR = 0.9
+CLEAR_NUMBER, CLEAR_PAIRS = 2 / 3, 0.9  # the belief in the number, and `Tree.agreement`
 FAR_APART = 1.12
 OPTIMISM = 3.0  # how much faster than the draws a poor estimate of their effective number may grow
 FEWEST_EFFECTIVE_DRAWS = 100
@@ -63,7 +63,7 @@ class Diagnostics:
     fixed
         The parameters that the chains held at one value, whose uncertainty is not covered.
     clear
-        Whether the clusters hold under resampling: their number has most of the belief, and the
+        Whether the clusters hold under resampling: their number has two thirds of the belief, and the
         other believed levels differ from them in few pairs of rows.
     plausible
         The fewest numbers of clusters that hold 90% of the belief.
@@ -107,7 +107,7 @@ def clarity(belief: pd.Series, n_clusters: int, agreement: float | None) -> dict
     ranked, own = belief.sort_values(ascending=False, kind="stable"), belief.get(n_clusters, 0.0)
     plausible = ranked.index[: np.searchsorted(ranked.cumsum(), PLAUSIBLE) + 1]
     return {
-        "clear": bool(own > 0.5 and (own if agreement is None else agreement) >= CLEAR),
+        "clear": bool(own >= CLEAR_NUMBER and (agreement or own) >= CLEAR_PAIRS),
         "plausible": tuple(sorted(plausible.tolist())),
     }
 

@@ -57,7 +57,7 @@ class Evidence(NamedTuple):
 
 
 # By maximum likelihood on tables with known classes: `python -m experiments.borders`.
-WEIGHTS = [-6.4, -2.0, -0.9, -2.1, 0.85, 2.5, 1.1, 2.0, -0.4, -0.6, 7.0, -5.0]
+WEIGHTS = [-8.69, -2.35, -1.2, -1.1, 0.67, 3.37, 0.92, 2.86, -0.89, -0.29, 7.0, -5.0]
 
 
 class Straddles:
