@@ -168,6 +168,10 @@ def _log_odds(evidence: Evidence, floor: np.ndarray | float) -> np.ndarray:
 
 
 def _rank(evidence: Evidence, floor: np.ndarray, cost: np.ndarray) -> np.ndarray:
-    """The order of merges. Among likely borders, those of small or near clusters give way first."""
-    odds = _log_odds(evidence, floor)
+    """The order of merges. Among likely borders, those of small or near clusters give way first.
+
+    Every pair is ranked as if one side were twice the other. Otherwise a large group would take in
+    its neighbours leaf by leaf, across any border.
+    """
+    odds = _log_odds(evidence._replace(imbalance=np.log(2)), floor)
     return np.where(odds > 0, odds * cost, odds)

@@ -57,7 +57,7 @@ class Evidence(NamedTuple):
 
 
 # By maximum likelihood on tables with known classes: `python -m experiments.borders`.
-WEIGHTS = [-8.69, -2.35, -1.2, -1.1, 0.67, 3.37, 0.92, 2.86, -0.89, -0.29, 7.0, -5.0]
+WEIGHTS = [-6.0, -1.75, -1.4, -1.4, 1.0, 2.6, 0.75, 2.55, -1.15, -0.58, 7.0, -5.0]
 
 
 class Straddles:

@@ -11,13 +11,11 @@ from wmm.inference.tree.bagging import Bag
 from wmm.inference.tree.encoding import Encoding
 from wmm.inference.tree.factors import BACKGROUNDS, FactorMixture, Fold, one_hot
 from wmm.inference.tree.gaussians import k_means
-from wmm.inference.tree.levels import MAX_LEAK
 from wmm.inference.tree.survey import MAX_ROWS, Surveyed
 
 FOLDS = 5
 STEPS = 6
 MAX_PIECES = 3  # the Gaussians that follow one leaf's shape
-SURE = 0.5 / (1 - MAX_LEAK)  # a row this likely to be in a leaf keeps its label at every level
 SPARSEST = 0.15  # the share of the rows with which the background starts
 
 
@@ -72,7 +70,7 @@ def quick_model(
 
 
 def _hosts(probabilities: np.ndarray, is_kept: np.ndarray, min_leaves: int) -> np.ndarray:
-    """Merge each leaf that no row is surely in with the one that it shares most with: (leaves,).
+    """Merge each leaf that no row is probably in with the one that it shares most with: (leaves,).
 
     Such a leaf could be an empty cluster. It is found among tied rows, which only their blur had
     parted, and among crowded ones. Crowded leaves stay while they are needed for `min_leaves`.
@@ -81,7 +79,7 @@ def _hosts(probabilities: np.ndarray, is_kept: np.ndarray, min_leaves: int) -> n
     for count in range(len(hosts), 1, -1):
         leaf = surest.argmin()
         is_empty = not (probabilities.argmax(1) == leaf).any()
-        if surest[leaf] > SURE or not (is_empty or count > min_leaves):
+        if surest[leaf] > 0.5 or not (is_empty or count > min_leaves):
             break
         shared = np.where(np.isinf(surest), -1, probabilities[:, leaf] @ probabilities)
         host = np.argmax(np.where(np.arange(len(hosts)) == leaf, -1, shared))

@@ -61,9 +61,10 @@ def eager_rank(survey, first, second):
     evidence = Evidence(*_Groups(survey, labels).evidence(0)[:, 1])
     sides = survey.points[first], survey.points[second]
     width = bottleneck(survey.neighbours, first, second)
-    odds = evidence._replace(bottleneck=width, valley=valley(*sides)).log_odds()
+    evidence = evidence._replace(bottleneck=width, valley=valley(*sides))
+    odds = evidence._replace(imbalance=np.log(2)).log_odds()
     whole, *parts = (len(rows) * rows.var(0).sum() for rows in (np.vstack(sides), *sides))
-    return odds * (whole - sum(parts)) if odds > 0 else odds, odds
+    return odds * (whole - sum(parts)) if odds > 0 else odds, evidence.log_odds()
 
 
 @pytest.mark.parametrize("seed", range(3))
