@@ -37,9 +37,8 @@ class WarpedLevel(NamedTuple):
         answer = self.ensemble.answer(self.columns.numbers(rows))
         leaves = self._leaf_probabilities(rows, answer.probabilities)
         log_densities = answer.log_densities + self._log_categories(rows)[:, None]
-        return Placed(
-            log_densities, answer.latent, Memberships.of(leaves, np.asarray(answer.stray))
-        )
+        memberships = Memberships.of(leaves, np.asarray(answer.stray), self.level.tree)
+        return Placed(log_densities, answer.latent, memberships)
 
     def answer(self, rows: np.ndarray) -> Answer:
         """The density of each row's observed cells, its memberships and its latent point."""

@@ -38,7 +38,7 @@ def least_size(rows: int) -> int:
 
     A longer table has larger clumps of outliers by chance.
     """
-    return min(max(3, int(np.log2(rows)) - 4), 10, rows // 2)
+    return min(max(3, int(np.log2(rows)) - 4), 10, max(2, rows // 2))
 
 
 def count_clusters(labels: np.ndarray) -> int:

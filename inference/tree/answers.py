@@ -35,7 +35,7 @@ class Level(NamedTuple):
     def place(self, rows: np.ndarray) -> Placed:
         """For standardised (rows, columns)."""
         log_densities, outlier = self.quick.density.score(rows)
-        memberships = Memberships.of(self.quick.leaf_probabilities(rows), outlier)
+        memberships = Memberships.of(self.quick.leaf_probabilities(rows), outlier, self.tree)
         return Placed(log_densities, self.locate(rows), memberships)
 
     def answer_from(self, placed: Placed) -> Answer:

@@ -35,10 +35,14 @@ def test_a_class_may_span_clusters_and_an_unlabelled_cluster_is_new(tmp_path):
     assert model.annotate().class_probability.min() > 0.99
 
 
-def test_a_wild_row_gives_its_label_to_no_cluster():
+@pytest.mark.parametrize("cell", [1e4, np.nan], ids=["wild", "empty"])
+def test_a_row_that_is_not_fitted_gives_its_label_to_no_cluster(cell, tmp_path):
     known = np.full(len(TABLE) + 1, None)
     known[[np.argmax(TRUTH == 0), -1]] = "oak", "ash"
-    assert set(fit(np.vstack([TABLE, [1e4, 1e4]]), known).cluster_classes_) == {"oak", "new"}
+    model = fit(np.vstack([TABLE, [cell, cell]]), known)
+    model.save(tmp_path / "model.nc")
+    for each in model, wmm.load(tmp_path / "model.nc").cut(6):
+        assert set(each.cluster_classes_) == {"oak", "new"}
 
 
 def test_labels_part_what_no_valley_would():

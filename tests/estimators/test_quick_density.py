@@ -93,8 +93,12 @@ def test_a_filled_amount_stays_among_the_amounts():
 def test_a_row_with_no_values_has_the_clusters_shares():
     model, blank = fitted_blobs()[2], np.full((1, 3), np.nan)
     assert model.score_samples(blank) == pytest.approx(0)
-    # Only a few leaves are kept for a row, which favours the cluster that has the largest ones.
-    assert_allclose(model.predict_proba(blank)[0], model.probabilities_.mean(0), atol=0.07)
+    assert_allclose(model.predict_proba(blank)[0], model.probabilities_.mean(0), atol=0.02)
+
+
+def test_a_row_that_could_be_in_many_leaves_of_one_cluster_is_sure_of_it():
+    model, rows = fitted_blobs()[2], np.where(np.eye(3), 10, np.nan)
+    assert (np.diag(model.predict_proba(rows)) > 0.97).all()
 
 
 @pytest.mark.parametrize("columns", [3, 34, 100])

@@ -7,8 +7,10 @@ from scipy.integrate import trapezoid
 
 import wmm
 from tests.fits import quietly
+from wmm.estimators.column_scales import with_spikes_widened
 from wmm.estimators.preparation import prepare
 from wmm.estimators.spikes import find_spikes
+from wmm.inference.tree.encoding import Columns
 
 pytestmark = pytest.mark.xdist_group("plain")
 
@@ -23,7 +25,8 @@ def amounts(share, seed=0):
 
 
 def scaling_of(table):
-    prepared = prepare(table, NAMES, True, np.random.default_rng(0)).with_spikes_widened(NAMES)
+    prepared = prepare(table, NAMES, True, np.random.default_rng(0))
+    prepared = with_spikes_widened(prepared, Columns(np.zeros(2, int)), NAMES)
     assert_allclose(prepared.scaling.apply(table[prepared.order]), prepared.table, atol=1e-12)
     return prepared.scaling
 

@@ -19,6 +19,7 @@ class Known(NamedTuple):
     names: list[Any]  # of the classes, sorted
     codes: np.ndarray  # (rows,): each row's index in `names`, or −1
     of_clusters: np.ndarray  # (clusters,): the same for each cluster; empty before the fit
+    is_fitted: np.ndarray | None = None  # (rows,): an empty or wild row's label names no cluster
 
     def new_name(self) -> Any:
         """What to call rows of no known class: −1 among numbers, and otherwise "new"."""
@@ -36,6 +37,7 @@ class Known(NamedTuple):
     def with_clusters(self, labels: np.ndarray, count: int) -> "Known":
         """Give each of `count` clusters the commonest class among its labelled rows, if any."""
         votes, is_known = np.zeros((len(self.names), count)), self.codes >= 0
+        is_known &= np.asarray(self.is_fitted)
         np.add.at(votes, (self.codes[is_known], labels[is_known]), 1)
         return self._replace(of_clusters=np.where(votes.any(0), votes.argmax(0), -1))
 

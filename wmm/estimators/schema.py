@@ -212,6 +212,7 @@ MEMBERSHIPS = Record(
     leaves=Value("leaves", "kept_leaf"),
     weights=Value("weights", "kept_leaf"),
     outlier=Value("outlier_probability"),
+    rest=Value("rest", "likeliest_cluster"),
 )
 
 # The warped mixture.
@@ -254,6 +255,7 @@ KNOWN_LABELS = Record(
     names=Value("classes"),
     codes=Value("row_classes", "row"),
     of_clusters=Value("cluster_classes", "cluster"),
+    is_fitted=Value("row_is_fitted", "row"),
 )
 WARPED_MIXTURE = Record(
     mixture_fit.Fitted,

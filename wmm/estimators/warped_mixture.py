@@ -202,6 +202,7 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
             prepared = column_scales.with_spikes_widened(prepared, columns, names)
         if known is not None:
             prepared, classes = labelling.attach(known, prepared)
+            known = known._replace(is_fitted=prepared.places >= 0)
         checks.check_count("n_clusters", self.n_clusters, None, most=len(prepared.table))
         posterior, sampled, held_out = None, None, np.zeros(0)
         # A warp needs numbers, and a table of categories alone is a mixture without one.
