@@ -25,6 +25,7 @@ COMMANDS = {
     "predict": "predict {WarpedMixture} {table} {out}",
     "impute": "impute {WarpedMixture} {gappy} {out}",
     "sample": "sample {WarpedMixture} -n {rows} {out}",
+    "cut": "cut {WarpedMixture} --clusters 2 {out}",
     "split": "split {HierarchicalGTM} --node {leaf} --at -0.5,0 --at 0.5,0 {out}",
     "prior": "prior -n {new_rows} --n-columns {columns} {out}",
 }

@@ -5,6 +5,7 @@ import io
 from collections.abc import Callable
 from functools import partial
 from inspect import isfunction, signature
+from types import UnionType
 from typing import Any
 
 import jax
@@ -18,6 +19,7 @@ from experiments.runner import Row
 from wmm.estimators.base import Estimator
 from wmm.estimators.gtm.base import GridDensity
 from wmm.estimators.maps import ProbabilisticMap
+from wmm.plot.memberships import MAX_PAIRED_COLUMNS
 
 Calls = dict[str, Callable[[], object]]
 
@@ -32,13 +34,14 @@ ESTIMATORS = (
     "TemporalGTM",
 )
 # Each is drawn for the estimators of this class.
-PLOTS: dict[str, type] = {
+PLOTS: dict[str, type | UnionType] = {
     **dict.fromkeys(["clusters", "density", "latent", "coclustering", "traces"], wmm.WarpedMixture),
+    "pairs": wmm.WarpedMixture,
     "embedding": Estimator,
     "relevances": ProbabilisticMap,
     "topography": GridDensity,
     "saliency": wmm.GTM,
-    "tree": wmm.HierarchicalGTM,
+    "tree": wmm.HierarchicalGTM | wmm.WarpedMixture,
     "trajectory": wmm.TemporalGTM,
 }
 SPLIT_AT = [(-0.5, 0.0), (0.5, 0.0)]
@@ -79,7 +82,7 @@ def calls(model: Any, size: Size, tables: Tables) -> Calls:
         detector = _methods(wmm.NoveltyDetector(model).fit(), tables)
         found |= {f"NoveltyDetector.{name}": action for name, action in detector.items()}
     for name, kind in PLOTS.items():
-        if isinstance(model, kind):
+        if isinstance(model, kind) and (name != "pairs" or size.columns <= MAX_PAIRED_COLUMNS):
             drawn = model
             if name == "saliency":
                 drawn = wmm.GTM(saliency=True, max_iter=1).fit(tables.new)
@@ -99,9 +102,8 @@ def _methods(owner: Any, tables: Tables) -> Calls:
         "Z": np.resize(model.embedding_, (count, model.latent_dim_)),
         "n_samples": count,
         "n_rows": count,
+        "n_clusters": 2,
     }
-    if isinstance(model, GridDensity):
-        arguments["rows"] = tables.new
     found: Calls = {}
     for name in dir(type(owner)):
         function = getattr(type(owner), name)
@@ -109,6 +111,9 @@ def _methods(owner: Any, tables: Tables) -> Calls:
         if is_ours and not name.startswith(("_", "fit")):
             taken = arguments.keys() & signature(function).parameters
             found[name] = partial(getattr(owner, name), **{key: arguments[key] for key in taken})
+    if "decode" in found:
+        # In the other methods, an argument of this name holds positions.
+        found["decode"] = partial(owner.decode, tables.new)
     return found
 
 

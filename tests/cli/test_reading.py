@@ -93,7 +93,11 @@ def test_a_comparison_scores_every_model_on_the_same_cells():
         return command("compare", "table.csv", *COMPARE, *options).out.split("Mean log")[1]
 
     empty = table_of(*[""] * 8)
-    assert table_of(*[-999] * 8) == table_of(*[-1] * 8, options=["--missing", "-1"]) == empty
+    assert table_of(*[-1] * 8, options=["--missing", "-1"]) == empty
+    # A code that the user did not name is pointed out.
+    note = "Note: 8 cell(s) of -999 in column(s) x were taken as missing.\n"
+    before, after = table_of(*[-999] * 8).split(note)
+    assert before + after == empty
     assert table_of(*[-999] * 8, options=["--missing", "none"]) != empty
 
 

@@ -40,8 +40,9 @@ def test_a_skewed_column_keeps_its_units_on_a_log_axis_and_a_category_is_no_axis
 @pytest.mark.parametrize("level", [1, 3, 6])
 def test_each_line_of_the_tree_crosses_that_many_branches_which_hold_all_the_rows(level):
     model = quick().cut(level)
-    laid = branches.lay_out(model, model.levels(), 8)
-    for count in range(1, 9):
+    depth = branches.depth_of(model, model.levels())
+    laid = branches.lay_out(model, model.levels(), depth)
+    for count in range(1, depth + 1):
         crossed = [branch for branch in laid if branch.first <= count <= branch.last]
         assert len(crossed) == count and sum(branch.rows for branch in crossed) == 240
     own = {branch.cluster: branch.rows for branch in laid if branch.first <= level <= branch.last}
