@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from wmm.inference.mcmc.recording import Trace
-from wmm.inference.pipeline import MAX_DIVERGING, Account
+from wmm.inference.sampling import MAX_DIVERGING, Account
 from wmm.inference.summaries import convergence
 
 MOST_RHAT = 1.05
@@ -63,8 +63,8 @@ class Diagnostics:
     fixed
         The parameters that the chains held at one value, whose uncertainty is not covered.
     clear
-        Whether the clusters hold under resampling: their number has two thirds of the belief, and the
-        other believed levels differ from them in few pairs of rows.
+        Whether the clusters hold under resampling: their number has two thirds of the belief, and
+        the other believed levels differ from them in few pairs of rows.
     plausible
         The fewest numbers of clusters that hold 90% of the belief.
     """

@@ -13,7 +13,7 @@ import wmm
 from tests.fits import LEAST_EFFORT, quietly
 from tests.support import share_margin
 from tests.tree.cases import WORDS
-from wmm.inference import pipeline
+from wmm.inference import sampling
 from wmm.inference.optimise import variational
 
 # The tables have the shape of the curves, whose compilations these fits share.
@@ -42,7 +42,7 @@ FRAME, TRUTH = strokes()
 def fitted(path, words=False, n_clusters=None):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(variational, "MAX_STEPS", 10)
-        patch.setattr(pipeline, "MOST_REFINED", 2)
+        patch.setattr(sampling, "MOST_REFINED", 2)
         table = FRAME if words else FRAME[["x", "y"]]
         return quietly(table, n_clusters=n_clusters, **PATHS[path], **LEAST_EFFORT)
 

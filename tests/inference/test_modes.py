@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.fits import quietly
-from wmm.inference import pipeline
+from wmm.inference import sampling
 from wmm.inference.modes.search import contenders
 
 
@@ -26,7 +26,7 @@ def test_two_equally_good_answers_fail_the_verdict(seed):
 def test_a_chain_in_a_worse_mode_is_restarted_then_dropped_and_reported(
     bad_rounds, words, monkeypatch
 ):
-    windows, rounds = pipeline._Fit.windows, iter(range(bad_rounds))
+    windows, rounds = sampling._Fit.windows, iter(range(bad_rounds))
 
     def spoil_one(fit, chains, *given):
         first, *others = windows(fit, chains, *given)
@@ -34,22 +34,22 @@ def test_a_chain_in_a_worse_mode_is_restarted_then_dropped_and_reported(
             first = replace(first, evidence=first.evidence - 1000)
         return [first, *others]
 
-    monkeypatch.setattr(pipeline._Fit, "windows", spoil_one)
+    monkeypatch.setattr(sampling._Fit, "windows", spoil_one)
     table = np.random.default_rng(0).normal(size=(128, 2))
     model = quietly(table, warp="none", search=False, n_chains=3, n_warmup=50, n_draws=6)
     assert words in model.diagnostics_.verdict
 
 
 def test_a_diverging_chain_is_tuned_again_and_its_draws_so_far_are_dropped(monkeypatch):
-    record, retuned, tunings = pipeline.record, pipeline._retuned, []
+    record, retuned, tunings = sampling.record, sampling._retuned, []
 
     def diverge_until_retuned(*given):
         run = record(*given)
         diverging = np.full_like(run.trace.diverging, 0.0 if tunings else 1.0)
         return run._replace(trace=run.trace._replace(diverging=diverging))
 
-    monkeypatch.setattr(pipeline, "record", diverge_until_retuned)
-    monkeypatch.setattr(pipeline, "_retuned", lambda *given: tunings.append(1) or retuned(*given))
+    monkeypatch.setattr(sampling, "record", diverge_until_retuned)
+    monkeypatch.setattr(sampling, "_retuned", lambda *given: tunings.append(1) or retuned(*given))
     table = np.random.default_rng(0).normal(size=(128, 2))
     model = quietly(table, warp="none", search=False, n_warmup=50)
     assert len(tunings) == 2 and model.diagnostics_.divergences == 0

@@ -12,9 +12,9 @@ from wmm.estimators.preparation import Prepared
 from wmm.estimators.profiles import Moments
 from wmm.estimators.scaling import Scaling
 from wmm.estimators.training import Training, answer_rows, in_chunks, training_with_density
-from wmm.inference.pipeline import Posterior
 from wmm.inference.protocols import Answer
 from wmm.inference.runtime.workers import Workers
+from wmm.inference.sampling import Posterior
 from wmm.inference.summaries.clusters import WarpedLevel
 from wmm.inference.tree.answers import Level, Placed
 from wmm.inference.tree.memberships import Memberships

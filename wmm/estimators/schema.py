@@ -18,7 +18,7 @@ from wmm.estimators.scaling import Scaling
 from wmm.estimators.skews import Skews
 from wmm.estimators.spikes import Spikes
 from wmm.estimators.training import Training
-from wmm.inference import pipeline
+from wmm.inference import sampling
 from wmm.inference.gtm.em import History
 from wmm.inference.gtm.tree import Shape
 from wmm.inference.mcmc.recording import Trace
@@ -230,7 +230,7 @@ TRACE = Record(
     split_merge_acceptance_rate=Value("split_merge_acceptance_rate"),
 )
 RUN = Record(
-    pipeline.Account,
+    sampling.Account,
     method=Value("method"),
     latent_dim=Value("latent_dim"),
     basis_size=Value("n_inducing"),
@@ -242,7 +242,7 @@ RUN = Record(
     disputed_rows=Value("disputed_rows"),
 )
 POSTERIOR = Record(
-    pipeline.Posterior,
+    sampling.Posterior,
     clusters=Value("partitions", "chain draw partition_row"),
     trace=Part("trace", TRACE, along="chain draw"),
     kept=Value("predictive_draws", "kept_draw"),

@@ -6,8 +6,10 @@ import numpy as np
 
 from wmm.diagnostics import judge
 from wmm.estimators.checks import check_choice, check_count, check_latent_dim
+from wmm.inference.modes.initial_states import Problem
 from wmm.inference.modes.search import LADDER, Options
-from wmm.inference.pipeline import Method, Plan
+from wmm.inference.pipeline import Request, Table
+from wmm.inference.sampling import Method, Plan
 from wmm.models import Priors
 
 MAX_CLUSTERS = 256  # that may be asked for
@@ -61,8 +63,9 @@ def asked_of_sampler(given: dict[str, Any]) -> list[str]:
     return asked + ["warp"] * (given["warp"] == "gp")
 
 
-def resolve(given: dict[str, Any], table: np.ndarray) -> tuple[Options, Plan]:
-    """What may race and how to sample, for the table that is fitted."""
+def request(given: dict[str, Any], whole: Table) -> Request:
+    """What to ask of the sampler, for the table that is fitted."""
+    table, rounding = map(whole.columns.numbers, (whole.rows, whole.rounding[None]))
     warp, latent_dim, method = given["warp"], given["latent_dim"], given["method"]
     rows, columns = table.shape
     if not columns:
@@ -96,4 +99,6 @@ def resolve(given: dict[str, Any], table: np.ndarray) -> tuple[Options, Plan]:
     may_race = warp == "auto" and latent_dim in ("auto", columns) and columns <= MOST_RACED_COLUMNS
     options = Options(() if warp == "none" else dims, warp == "none" or may_race, given["search"])
     sampling = {name: given[name] for name in ("method", "n_chains", "n_warmup", "n_draws", "join")}
-    return options, Plan(**sampling, judge=judge)
+    priors = given["priors"] or Priors()
+    problem = Problem(table, rounding[0], priors, given["max_clusters"], whole.classes)
+    return Request(problem, options, Plan(**sampling, judge=judge))

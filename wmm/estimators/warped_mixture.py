@@ -25,20 +25,18 @@ from wmm.estimators.mixture_fit import OUTLIER, Fitted
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.profiles import Profiles
 from wmm.estimators.training import Training
-from wmm.inference.modes.initial_states import Problem
-from wmm.inference.pipeline import Method, Posterior, infer
-from wmm.inference.predictive.compaction import compact
+from wmm.inference import pipeline
 from wmm.inference.predictive.ensemble import Ensemble
 from wmm.inference.predictive.predictors import Predictor
 from wmm.inference.protocols import Answer
 from wmm.inference.runtime.workers import Workers
+from wmm.inference.sampling import Method, Posterior
 from wmm.inference.summaries.clusters import WarpedLevel
 from wmm.inference.summaries.partitions import coclustering
 from wmm.inference.tree.answers import Level
 from wmm.inference.tree.gaussians import indicators, m_step, monomials
 from wmm.inference.tree.memberships import Memberships
-from wmm.inference.tree.stage import Sampled, cluster_tree
-from wmm.inference.tree.survey import MAX_ROWS, survey_table
+from wmm.inference.tree.survey import MAX_ROWS
 from wmm.models import LogNormal, Priors
 
 MOST_COCLUSTERING_ROWS = 10_000
@@ -204,25 +202,18 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
             prepared, classes = labelling.attach(known, prepared)
             known = known._replace(is_fitted=prepared.places >= 0)
         checks.check_count("n_clusters", self.n_clusters, None, most=len(prepared.table))
-        posterior, sampled, held_out = None, None, np.zeros(0)
+        table, request = pipeline.Table(prepared.table, columns, prepared.rounding, classes), None
         # A warp needs numbers, and a table of categories alone is a mixture without one.
         if self.method != "quick" and not (columns.n_levels.all() and self._asks_nothing()):
-            numbers, rounding = map(columns.numbers, (prepared.table, prepared.rounding[None]))
-            options, plan = settings.resolve(self.get_params(), numbers)
-            problem = Problem(numbers, rounding[0], priors, self.max_clusters, classes)
-            posterior, summary, held_out = infer(problem, options, plan, workers, rng)
-            posterior = posterior._replace(ensemble=compact(posterior.ensemble))
-            sampled = Sampled(posterior.clusters.reshape(-1, len(summary)), summary)
-            if not self.join:
-                workers.report("Labelling rows", 0.95)
-                return mixture_fit.of_components(posterior, held_out, prepared, known, workers)
-
-        workers.report("Building the tree", 0.9 if posterior else 0.0)
-        surveyed = survey_table(prepared.table, columns, prepared.rounding, classes, workers, rng)
-        level = cluster_tree(surveyed, sampled, self.n_clusters or 1, workers, rng)
+            request = settings.request(self.get_params(), table)
+        min_leaves = self.n_clusters or 1
+        level, posterior, held_out = pipeline.fit(table, request, min_leaves, workers, rng)
+        workers.report("Labelling rows", 0.95 if posterior else 0.7)
+        if level is None:
+            assert posterior is not None
+            return mixture_fit.of_components(posterior, held_out, prepared, known, workers)
         checks.check_count("n_clusters", self.n_clusters, None, most=len(level.clusters))
         level = level._replace(tree=level.tree.limited(self.max_clusters))
-        workers.report("Labelling rows", 0.95 if posterior else 0.7)
         parts = mixture_fit.Parts(level, posterior, held_out, words, known)
         return mixture_fit.of_tree(parts, self.n_clusters, prepared, workers)
 
