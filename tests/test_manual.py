@@ -32,7 +32,7 @@ pytestmark = [
 ]
 
 ROOT = Path(__file__).parents[1]
-PAGES = {page.stem: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {page.stem: page for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
 TEXTS = {name: page.read_text("utf-8") for name, page in PAGES.items()}
 PYTHON = {name: re.findall(r"```python\n(.*?)```", text, re.S) for name, text in TEXTS.items()}
 COMMAND = re.compile(r"^(?: {4})?(?:\$ )?wmm (.*)", re.M)
@@ -109,7 +109,8 @@ def supply_files(words, demo):
         shutil.copytree(demo, "wmm-demo")
     for word in words[1:3]:
         if word.endswith(".csv") and not Path(word).exists():
-            pd.read_csv(demo / "example.csv")[["x", "y"]].to_csv(word, index=False)
+            example = pd.read_csv(demo / "example.csv")
+            example.rename(columns={"curve": "target"}).to_csv(word, index=False)
     if words[0] == "split":
         pd.DataFrame(tables.sheet(400, np.random.default_rng(0))).add_prefix("x").to_csv("tree.csv")
         out = "--out", str(Path(words[1]).parent), "--overwrite"
@@ -152,6 +153,14 @@ def test_the_files_that_the_manual_names_exist():
     for text in TEXTS.values():
         for name in re.findall(r"`((?:wmm|models|inference|tests)/[\w/.]*)`", text):
             assert (ROOT / name).exists(), name
+
+
+def test_the_modules_that_the_manual_names_exist():
+    folders = "wmm", "models", "inference", "experiments", "tests"
+    modules = [path.as_posix() for folder in folders for path in (ROOT / folder).rglob("*.py")]
+    for text in TEXTS.values():
+        for name in re.findall(r"`([\w/]+\.py)`", text):
+            assert any(module.endswith(f"/{name}") for module in modules), name
 
 
 @pytest.mark.parametrize("page", PAGES)
