@@ -1,10 +1,14 @@
-"""How much memory this process can still take."""
+"""How much memory this process can still take, and whether a table fits in it."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
+
+MAX_CELLS = 200_000_000
+# What `wmm fit` takes at its peak, with the text that it read and the results that it writes.
+BYTES_A_CELL, BYTES_A_ROW = 100, 400
 
 OWN_CGROUPS = Path("/proc/self/cgroup")
 CGROUP_ROOT = Path("/sys/fs/cgroup")
@@ -14,6 +18,22 @@ CGROUP_NAMES = {
     "": ("memory.max", "memory.current", "inactive_file"),
     "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
 }
+
+
+def check_room(rows: int, columns: int) -> None:
+    """Refuse a table of at least this size if it is over the limit, or too large for the memory."""
+    remedy = "fit a random sample, then predict the rest."
+    if rows * columns > MAX_CELLS:
+        raise ValueError(
+            f"The table has at least {rows * columns:,} cells and the limit is {MAX_CELLS:,}: "
+            f"{remedy}"
+        )
+    needed, free = rows * (columns * BYTES_A_CELL + BYTES_A_ROW), available_bytes()
+    if needed > free:
+        raise ValueError(
+            f"A fit of {rows:,} rows needs about {needed / 2**30:.1f} GiB of memory and "
+            f"{free / 2**30:.1f} GiB is free: {remedy}"
+        )
 
 
 def available_bytes() -> int:

@@ -22,6 +22,7 @@ class LinearFit(NamedTuple):
     factors: Factors
     iterations: int
     converged: bool
+    objective: float | None = None  # the log likelihood of the fitted rows, in the user's units
 
     def answer(self, rows: np.ndarray) -> Answer:
         """The density of each row's observed cells, and its expected latent point."""

@@ -19,7 +19,6 @@ from sklearn.exceptions import NotFittedError
 import wmm
 from tests.gtm.cases import QUICK
 from tests.maps.cases import NEW, TABLE, UNITS, holed
-from wmm.estimators import checks
 from wmm.estimators.plane import best_plane
 
 pytestmark = [
@@ -201,7 +200,7 @@ def test_a_refused_table_leaves_the_earlier_fit_whole(name):
 
 @every_model
 def test_a_table_that_would_not_fit_in_memory_is_refused(name, monkeypatch):
-    monkeypatch.setattr(checks, "BYTES_A_CELL", 2**50)
+    monkeypatch.setattr("wmm.memory.BYTES_A_CELL", 2**50)
     with pytest.raises(ValueError, match="GiB of memory"):
         fit(name, TABLE)
 

@@ -81,6 +81,28 @@ def test_rows_that_are_not_data_are_never_fitted_or_skipped(read, text, message)
         choose_measurements(read(text))
 
 
+@pytest.mark.parametrize("cells", ["0,98 1.011 1,2", "0.98 -1,011 1.2", "7,5% 1.011% 2.250%"])
+def test_a_slip_of_the_decimal_mark_is_not_read_as_thousands(read, cells):
+    first = cells[1]
+    rows = [f"{row}{first}5\t{cell}\n" for row, cell in enumerate(cells.split())]
+    with pytest.raises(ValueError, match=r"line 3, column 'y': .* could be -?1011 or -?1\.011"):
+        choose_measurements(read("x\ty\n" + "".join(rows)))
+
+
+@pytest.mark.parametrize(
+    ("mark", "cells"),
+    [
+        (",", "870,5 1.011 999"),
+        (",", "5 1.011 12"),
+        (",", "0,5 1.011 2.000,5"),
+        (".", "$2.5 $1,011 $7"),
+    ],
+)
+def test_thousands_that_suit_their_column_are_read(read, mark, cells):
+    rows = [f"{row}{mark}5\t{cell}\n" for row, cell in enumerate(cells.split())]
+    assert choose_measurements(read("x\ty\n" + "".join(rows))).values.y.iloc[1] == 1011
+
+
 def test_options(read):
     table = read("id,Length,w,W,kind\n1,1.5,2,3,5\n2,2.5,4,5,9\n")
     chosen = choose_measurements(table, columns=["length", "ID"])

@@ -11,6 +11,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from wmm import memory
 from wmm.io.columns import choose_measurements
 from wmm.io.tables import read_chunks, read_table
 
@@ -252,7 +253,7 @@ def test_parquet_keeps_its_types(tmp_path):
 def test_a_parquet_file_over_the_limit_is_refused_unread_but_streams(tmp_path, monkeypatch):
     path = tmp_path / "table.parquet"
     pd.DataFrame(VALUES, columns=["x", "y"]).to_parquet(path)
-    monkeypatch.setattr("wmm.io.tables.MAX_CELLS", 7)
+    monkeypatch.setattr("wmm.memory.MAX_CELLS", 7)
     assert len(list(read_chunks(path, 2))) == 2
     monkeypatch.delattr("pyarrow.parquet.ParquetFile.iter_batches")
     with pytest.raises(ValueError, match="8 cells and the limit is 7"):
@@ -267,7 +268,8 @@ def test_options_that_a_format_cannot_honour_are_refused(save, tmp_path):
         read_table(tmp_path / "table.parquet", header=False)
 
 
-def test_a_table_is_refused_before_it_fills_the_memory(save, monkeypatch):
-    monkeypatch.setattr("wmm.io.tables.available_bytes", lambda: 300)
-    with pytest.raises(ValueError, match="8 cells and the free memory holds about 6"):
-        read_table(save(CLEAN))
+def test_a_table_is_refused_as_soon_as_its_first_rows_are_too_many_to_fit(save, monkeypatch):
+    monkeypatch.setattr("wmm.io.tables._CHUNK_CELLS", 18)
+    monkeypatch.setattr(memory, "available_bytes", lambda: 25 * memory.BYTES_A_ROW)
+    with pytest.raises(ValueError, match="A fit of 20 rows needs about"):
+        read_table(save("x,y\n" + "0.5,1.5\n" * 1000))

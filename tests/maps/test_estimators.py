@@ -238,3 +238,10 @@ def test_a_time_limit_gives_a_usable_fit_and_a_warning(kind):
 def test_arguments_that_cannot_be_honoured_are_refused(kind, settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         kind(**settings).fit(TABLE)
+
+
+def test_a_row_that_is_not_fitted_is_not_in_the_objective(tmp_path):
+    table = np.random.default_rng(0).normal(size=(60, 3))
+    wmm.PPCA().fit(np.vstack([table, [1e5, 0, 0]])).save(tmp_path / "model.nc")
+    objective = wmm.load(tmp_path / "model.nc").describe()["objective"]
+    assert objective == pytest.approx(wmm.PPCA().fit(table).score_samples(table).sum())

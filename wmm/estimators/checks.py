@@ -5,15 +5,12 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import cast
 
-from wmm.memory import available_bytes
+from wmm.memory import check_room
 from wmm.wording import listed
 
 FEWEST_ROWS = 3
-MOST_CELLS = 200_000_000
 MOST_COLUMNS = 10_000
 MOST_LATENT_DIM = 32
-# What `wmm fit` takes at its peak, with the text that it read and the results that it writes.
-BYTES_A_CELL, BYTES_A_ROW = 100, 400
 
 
 def check_size(rows: int, columns: int) -> None:
@@ -25,17 +22,7 @@ def check_size(rows: int, columns: int) -> None:
             f"The table has {columns:,} columns and the limit is {MOST_COLUMNS:,}: "
             "reduce them first."
         )
-    remedy = "fit a random sample, then predict the rest."
-    if rows * columns > MOST_CELLS:
-        raise ValueError(
-            f"The table has {rows * columns:,} cells and the limit is {MOST_CELLS:,}: {remedy}"
-        )
-    needed, free = rows * (columns * BYTES_A_CELL + BYTES_A_ROW), available_bytes()
-    if needed > free:
-        raise ValueError(
-            f"The fit needs about {needed / 2**30:.1f} GiB of memory and {free / 2**30:.1f} GiB "
-            f"is free: {remedy}"
-        )
+    check_room(rows, columns)
 
 
 def check_choice(name: str, value: object, choices: Sequence[object]) -> None:

@@ -18,6 +18,7 @@ from wmm.estimators.scaling import Scaling
 from wmm.estimators.training import Training, answer_rows, in_chunks
 from wmm.inference.protocols import Answer, Generative
 from wmm.inference.runtime.workers import working
+from wmm.memory import MAX_CELLS
 
 COMPLETIONS = 512  # draws of a row from which its gaps are filled
 COMPLETED_CELLS = 8192  # rows × columns in one task, each of which holds all those draws
@@ -102,7 +103,7 @@ class Density(Estimator):
         """
         check_is_fitted(self)
         checks.check_count("n_samples", n_samples)
-        if n_samples > (most := checks.MOST_CELLS // self.n_features_in_):
+        if n_samples > (most := MAX_CELLS // self.n_features_in_):
             raise ValueError(f"At most {most:,} rows can be sampled at once, not {n_samples:,}.")
         rng = generator(self.random_state if random_state is None else random_state)
         units = self.training_.scaling

@@ -82,7 +82,9 @@ class PPCA(ProbabilisticMap):
                 others, *settings, start=fit.factors, is_late=lambda: workers.spent() > 0.9
             )
             held_out[fold::FOLDS] = refit.answer(table[fold::FOLDS]).log_density()
-        return fit, training_for(fit, prepared, held_out, workers)
+        training = training_for(fit, prepared, held_out, workers)
+        objective = np.asarray(training.log_density)[prepared.order].sum()
+        return fit._replace(objective=float(objective)), training
 
     @property
     def _model(self) -> LinearFit:
@@ -99,4 +101,5 @@ class PPCA(ProbabilisticMap):
     def describe(self) -> dict[str, Any]:
         """A few plain values that say how the fit went."""
         facts = super().describe()
-        return {"objective": float(self.log_density_.sum())} | facts
+        # Formats 1 and 2 do not say which rows were fitted.
+        return {"objective": self.fitted_.objective or float(self.log_density_.sum())} | facts

@@ -281,6 +281,7 @@ FACTORS = Record(
 PPCA = Record(
     LinearFit,
     factors=Part("", FACTORS),
+    objective=Value("objective"),
     iterations=Value("iterations"),
     converged=Value("converged"),
 )

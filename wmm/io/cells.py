@@ -59,6 +59,11 @@ def is_symbol(unit: str) -> bool:
     return bool(re.fullmatch(f"[%‰]|{_CURRENCY}", unit))
 
 
+def is_price(text: str) -> bool:
+    """Whether a cell is in dollars or pounds, which are written with decimal points."""
+    return text.lstrip(" +-").startswith(("$", "£"))
+
+
 def to_amount(text: str, decimal: str) -> float | None:
     """Like `to_number`, but the number may have a percent or currency sign."""
     number, unit = split_unit(text)

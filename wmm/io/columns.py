@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from wmm.io.cells import is_empty, split_unit, to_number, unescaped
+from wmm.io.cells import is_empty, is_price, split_unit, to_number, unescaped
 from wmm.io.roles import Column, is_calendar, reason_to_set_aside, result_columns
 from wmm.io.tables import Table
 from wmm.io.totals import summary_rows
@@ -24,6 +24,8 @@ __all__ = [
     "match_measurements",
     "words_in",
 ]
+
+_FAR = 3  # times the size of all its column's other numbers, at which a cell's reading is doubted
 
 
 class Measurements(NamedTuple):
@@ -225,4 +227,28 @@ def _finite(table: Table, name: str, column: Column, remedy: str) -> "pd.Series[
                 f"{table.row_word} {table.cells.index[at]}, column {name!r}: {cell[:40]!r} is not "
                 f"a finite number{detail}; {remedy}"
             )
+    if (doubtful := _doubtful_thousands(column, table.decimal)) is not None:
+        value = column.numbers[doubtful]
+        raise ValueError(
+            f"{table.row_word} {table.cells.index[doubtful]}, column {name!r}: "
+            f"{column.cells[doubtful]!r} could be {value:g} or {value / 1000:g}; write it with the "
+            "table's own decimal mark, and no thousands separator"
+        )
     return pd.Series(column.numbers, index=table.cells.index, copy=False)
+
+
+def _doubtful_thousands(column: Column, decimal: str) -> int | None:
+    """The position of a cell like ``1.011`` among ``0,98`` and ``1,2``, if there is one.
+
+    By the table's marks it is in thousands, but its neighbours suggest the other decimal mark.
+    """
+    sizes, other = np.abs(np.nan_to_num(column.numbers)), "," if decimal == "." else "."
+    either = [
+        at
+        for at in np.flatnonzero(sizes >= 1000).tolist()
+        if other in (cell := column.cells[at]) and to_number(split_unit(cell)[0], other) is not None
+    ]
+    rest = np.delete(sizes, either)
+    if either and (rest % 1).any() and sizes[either].min() > _FAR * rest.max():
+        return None if is_price(column.cells[either[0]]) and decimal == "." else either[0]
+    return None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wmm.io.cells import is_empty, to_amount, to_number
+from wmm.io.cells import is_empty, is_price, to_amount, to_number
 from wmm.io.headers import numbers_are_names, stacked
 
 # In order of preference, where they read a file equally well.
@@ -116,9 +116,8 @@ def _refuse_ambiguous_numbers(rows: Rows, mark: str) -> None:
     for line, row in rows.items():
         for cell in row:
             point, comma = to_amount(cell, "."), to_amount(cell, ",")
-            # Prices in dollars and pounds are written with decimal points.
-            is_price = mark == "," and cell.lstrip(" +-").startswith(("$", "£"))
-            if mark in cell and point is not None and comma is not None and not is_price:
+            is_settled = mark == "," and is_price(cell)
+            if mark in cell and point is not None and comma is not None and not is_settled:
                 raise ValueError(
                     f"line {line}: {cell!r} could be {point:g} or {comma:g}; save the table with "
                     "commas between cells, decimal points and no thousands separators"

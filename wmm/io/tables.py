@@ -12,7 +12,6 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import islice
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile, is_zipfile
@@ -24,14 +23,12 @@ from wmm.io.layout import Source
 from wmm.io.parquet import read_parquet
 from wmm.io.text import open_text
 from wmm.io.workbooks import open_workbook
-from wmm.memory import available_bytes
+from wmm.memory import check_room
 from wmm.wording import counted
 
-__all__ = ["MAX_CELLS", "Table", "read_chunks", "read_table", "unique_names"]
+__all__ = ["Table", "read_chunks", "read_table", "unique_names"]
 
-MAX_CELLS = 200_000_000
 _CHUNK_CELLS = 200_000
-_BYTES_A_CELL = 50  # for the text of a short number, and for reading it as one
 
 # The first bytes tell the format even for a pipe or a misnamed file.
 _ZIP = b"PK\x03\x04"
@@ -99,8 +96,7 @@ def read_table(
     ValueError
         If the file has no rows, is damaged, is too large, or can be read in two ways.
     """
-    check_size = partial(_check_size, available_bytes())
-    chunks = list(_read(source, _CHUNK_CELLS, header, sheet, missing, check_size))
+    chunks = list(_read(source, _CHUNK_CELLS, header, sheet, missing, check_room))
     return replace(chunks[0], cells=pd.concat([chunk.cells for chunk in chunks]))
 
 
@@ -119,16 +115,6 @@ def read_chunks(
     if rows < 1:
         raise ValueError(f"a chunk needs at least 1 row, not {rows}")
     return _read(source, rows, header, sheet, missing, lambda rows, columns: None)
-
-
-def _check_size(free_bytes: int, rows: int, columns: int) -> None:
-    limit = min(MAX_CELLS, free_bytes // _BYTES_A_CELL)
-    if rows * columns > limit:
-        cause = "the limit is" if limit == MAX_CELLS else "the free memory holds about"
-        raise ValueError(
-            f"the table has at least {rows * columns:,} cells and {cause} {limit:,}; "
-            "fit a random sample, then predict the rest"
-        )
 
 
 def _read(

@@ -28,6 +28,7 @@ from wmm.inference.gtm.held_out import held_out_densities
 from wmm.inference.gtm.timeline import Timeline
 from wmm.inference.protocols import Answer
 from wmm.inference.runtime.workers import Workers, interruptible, working
+from wmm.memory import MAX_CELLS
 from wmm.models.gtm.latent import Rows
 from wmm.models.gtm.maps import Map
 from wmm.models.gtm.sheet import Sheet
@@ -284,5 +285,5 @@ class GridDensity(MixedDensity):
 
     def _check_room(self, rows: int) -> None:
         """Refuse to hold a number for every grid point and each of too many rows."""
-        if rows > (most := checks.MOST_CELLS // len(self.grid_)):
+        if rows > (most := MAX_CELLS // len(self.grid_)):
             raise ValueError(f"This grid can take at most {most:,} rows at once, not {rows:,}.")
