@@ -16,6 +16,7 @@ from wmm.inference.tree.borders import (
 from wmm.inference.tree.graph import Neighbours
 from wmm.inference.tree.islands import Islands
 from wmm.inference.tree.levels import Tree
+from wmm.inference.tree.outlines import Outline
 
 # Beyond this, chance gaps get no rarer, and pure noise must not gain borders by its width.
 MAX_DIMENSION = 9
@@ -137,7 +138,9 @@ def merges(survey: Survey, leaves: np.ndarray) -> list[Merge]:
             ranks[pair] = _rank(Evidence(*parts[:, kept, gone]), floors[at], costs[at])
             is_measured[pair] = True
             continue
-        found.append(Merge((nodes[kept], nodes[gone]), Evidence(*parts[:, kept, gone]), floors[at]))
+        outline = Outline.of(*(survey.points[groups.rows[group]] for group in at))
+        evidence = Evidence(*parts[:, kept, gone])._replace(outline=outline)
+        found.append(Merge((nodes[kept], nodes[gone]), evidence, floors[at]))
         groups.merge(kept, gone)
         nodes[kept], nodes[gone] = count + len(found) - 1, -1
         parts[:, kept] = parts[:, :, kept] = groups.evidence(kept)

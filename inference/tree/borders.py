@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from wmm.inference.tree.graph import MAX_NEIGHBOURS, Neighbours
+from wmm.inference.tree.outlines import Outline
 
 Array = np.ndarray | float
 
@@ -30,6 +31,7 @@ class Evidence(NamedTuple):
     rows: Array  # the log of the table's, which counts the places where chance can make a border
     parted: Array  # how far the warped posterior keeps the groups apart; zero before it is sampled
     joined: Array  # how far it keeps them together
+    outline: Outline = Outline()  # measured only once the two groups have been chosen to merge
 
     def terms(self) -> list[Array]:
         """The log odds are the product of these with `WEIGHTS`."""
@@ -46,6 +48,7 @@ class Evidence(NamedTuple):
             self.dimension,
             self.imbalance,
             self.rows,
+            *self.outline,
             self.parted,
             # A warp follows a curve through its chance gaps, and cannot follow many dimensions.
             self.joined * np.exp(-2 * self.dimension),
@@ -57,7 +60,23 @@ class Evidence(NamedTuple):
 
 
 # By maximum likelihood on tables with known classes: `python -m experiments.borders`.
-WEIGHTS = [-6.0, -1.75, -1.4, -1.4, 1.0, 2.6, 0.75, 2.55, -1.15, -0.58, 7.0, -5.0]
+WEIGHTS = [
+    -5.62,
+    -2.37,
+    -0.58,
+    -2.49,
+    0.62,
+    1.56,
+    2.57,
+    1.31,
+    -1.61,
+    -0.72,
+    5.83,
+    -6.15,
+    3.22,
+    7.0,
+    -5.0,
+]
 
 
 class Straddles:

@@ -11,6 +11,7 @@ from wmm.inference.tree.borders import Evidence, Straddles, bottleneck, valley
 from wmm.inference.tree.gaussians import k_means
 from wmm.inference.tree.graph import MAX_NEIGHBOURS, Neighbours
 from wmm.inference.tree.islands import Islands
+from wmm.inference.tree.outlines import Outline
 
 
 def slow_straddle(run, first, second):
@@ -54,6 +55,23 @@ def test_two_humps_have_a_valley_and_the_halves_of_noise_in_many_axes_have_none(
     assert valley(first, second) < 1.5 < 3 < valley(first, second + 1)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_outlines_tell_a_halved_gaussian_from_two_humps_and_from_an_arc(seed):
+    rng = np.random.default_rng(seed)
+    blob, angles = rng.normal(size=(4000, 2)) * [1, 3], rng.uniform(0, 3, 4000)
+    halved = Outline.of(blob[blob[:, 0] > 0], blob[blob[:, 0] <= 0])
+    assert_allclose(halved, 0, atol=0.15)
+    humps = Outline.of(blob[:2000], blob[2000:] + np.array([6, 0]))
+    assert humps.separation == pytest.approx(np.log(3 / 1.324), abs=0.05)
+    arc = np.column_stack([np.cos(angles), np.sin(angles)])
+    stretches = Outline.of(arc[angles < 1.5], arc[angles >= 1.5])
+    assert stretches.bend > 1 and stretches.kurtosis == pytest.approx(np.log(0.6), abs=0.1)
+
+
+def test_the_outline_of_tied_rows_is_finite():
+    assert np.isfinite(Outline.of(np.zeros((9, 2)), np.zeros((3, 2)))).all()
+
+
 def eager_rank(survey, first, second):
     """The place of one merge in the order, from groups that are made afresh."""
     labels = np.full(len(survey.classes), 2)
@@ -64,7 +82,8 @@ def eager_rank(survey, first, second):
     evidence = evidence._replace(bottleneck=width, valley=valley(*sides))
     odds = evidence._replace(imbalance=np.log(2)).log_odds()
     whole, *parts = (len(rows) * rows.var(0).sum() for rows in (np.vstack(sides), *sides))
-    return odds * (whole - sum(parts)) if odds > 0 else odds, evidence.log_odds()
+    support = evidence._replace(outline=Outline.of(*sides)).log_odds()
+    return odds * (whole - sum(parts)) if odds > 0 else odds, support
 
 
 @pytest.mark.parametrize("seed", range(3))
