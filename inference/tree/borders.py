@@ -60,7 +60,7 @@ class Evidence(NamedTuple):
 
 
 # By maximum likelihood on tables with known classes: `python -m experiments.borders`.
-WEIGHTS = [
+WEIGHTS = [-6.79, -2.1, -0.82, -2.32, 0.67, 1.87, 2.8, 1.57, -1.44, -0.6, 5.31, -5.52, 2.92, 7.0, -5.0]
     -5.62,
     -2.37,
     -0.58,
