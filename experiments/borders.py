@@ -105,8 +105,9 @@ def levels(example: Example) -> Levels:
         merits[example.labels.max() : example.labels.max() + 1] *= RIGHT_NUMBER
     top = merges[::-1][:MAX_LEVELS]
     spare = (0, MAX_LEVELS - len(top))
+    terms = [[merge.evidence.terms()[name] for name in borders.WEIGHTS] for merge in top]
     return Levels(
-        np.pad([merge.evidence.terms() for merge in top], [spare, (0, 0)]),
+        np.pad(terms, [spare, (0, 0)]),
         np.pad([merge.floor for merge in top], spare),
         np.pad(merits / merits.max(), spare, constant_values=np.nan),
     )
@@ -148,9 +149,10 @@ def main(arguments: Sequence[str] | None = None) -> np.ndarray:
     for turn in range(options.rounds):
         # Earlier rounds' trees stay, which keeps the weights from swinging.
         trees += map(levels, examples)
-        borders.WEIGHTS[:] = fit(trees, np.tile(shares, turn + 1), np.array(borders.WEIGHTS))
-        print(np.round(borders.WEIGHTS, 2).tolist(), flush=True)
-    return np.array(borders.WEIGHTS)
+        weights = fit(trees, np.tile(shares, turn + 1), np.array([*borders.WEIGHTS.values()]))
+        borders.WEIGHTS.update(zip(list(borders.WEIGHTS), weights.round(2).tolist(), strict=True))
+        print(borders.WEIGHTS, flush=True)
+    return weights
 
 
 if __name__ == "__main__":

@@ -33,50 +33,43 @@ class Evidence(NamedTuple):
     joined: Array  # how far it keeps them together
     outline: Outline = Outline()  # measured only once the two groups have been chosen to merge
 
-    def terms(self) -> list[Array]:
+    def terms(self) -> dict[str, Array]:
         """The log odds are the product of these with `WEIGHTS`."""
-        return [
-            1.0,
-            self.communities,
-            self.mixtures,
+        own = self._asdict() | self.outline._asdict()
+        return {name: own[name] for name in WEIGHTS if name in own} | {
+            "constant": 1.0,
             # Mixtures part a curve wherever it bends, so they count for more in a cloud.
-            self.mixtures * self.dimension,
-            self.bottleneck,
+            "mixtures in a cloud": self.mixtures * self.dimension,
             # A tail is sparser than its cluster too, so contrast counts only across a bottleneck.
-            self.bottleneck * self.contrast,
-            np.log1p(self.valley),
-            self.dimension,
-            self.imbalance,
-            self.rows,
-            *self.outline,
-            self.parted,
+            "contrast at a bottleneck": self.bottleneck * self.contrast,
+            "log valley": np.log1p(self.valley),
             # A warp follows a curve through its chance gaps, and cannot follow many dimensions.
-            self.joined * np.exp(-2 * self.dimension),
-        ]
+            "joined along a curve": self.joined * np.exp(-2 * self.dimension),
+        }
 
     def log_odds(self) -> np.ndarray:
         """That the two groups are different clusters."""
-        return np.asarray(sum(w * term for w, term in zip(WEIGHTS, self.terms(), strict=True)))
+        return np.asarray(sum(WEIGHTS[name] * term for name, term in self.terms().items()))
 
 
 # By maximum likelihood on tables with known classes: `python -m experiments.borders`.
-WEIGHTS = [-6.79, -2.1, -0.82, -2.32, 0.67, 1.87, 2.8, 1.57, -1.44, -0.6, 5.31, -5.52, 2.92, 7.0, -5.0]
-    -5.62,
-    -2.37,
-    -0.58,
-    -2.49,
-    0.62,
-    1.56,
-    2.57,
-    1.31,
-    -1.61,
-    -0.72,
-    5.83,
-    -6.15,
-    3.22,
-    7.0,
-    -5.0,
-]
+WEIGHTS = {
+    "constant": -6.79,
+    "communities": -2.1,
+    "mixtures": -0.82,
+    "mixtures in a cloud": -2.32,
+    "bottleneck": 0.67,
+    "contrast at a bottleneck": 1.87,
+    "log valley": 2.8,
+    "dimension": 1.57,
+    "imbalance": -1.44,
+    "rows": -0.6,
+    "kurtosis": 5.31,
+    "bend": -5.52,
+    "separation": 2.92,
+    "parted": 7.0,
+    "joined along a curve": -5.0,
+}
 
 
 class Straddles:
