@@ -15,7 +15,6 @@ import pytest
 import wmm
 from tests.cli.cases import HALVES, PPCA, TREE, patients
 from tests.cli.running import assert_refused, command, contents
-from tests.fits import LEAST_EFFORT
 from wmm.cli import catalogue, drawing, results
 from wmm.estimators.base import Estimator
 from wmm.io.outputs import write_csv
@@ -159,7 +158,7 @@ def test_a_cut_short_answer_goes_to_a_new_folder_as_asked(ctrl_c):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_commands_in_any_order_leave_the_users_files_unchanged(seed, monkeypatch):
-    quick = LEAST_EFFORT | {"warp": "none", "random_state": 0}
+    quick = {"method": "quick", "random_state": 0}
     monkeypatch.setitem(catalogue.MODELS, "warped-mixture", ("WarpedMixture", quick))
     rng, folders = random.Random(seed), [".", "a", "b", "c"]
     names = [*results.RESULTS, *drawing.NAMES, "example.csv", "answers.csv", "notes.txt"]
@@ -178,6 +177,7 @@ def test_commands_in_any_order_leave_the_users_files_unchanged(seed, monkeypatch
         table, model = anywhere("[tc][al][bu]*.csv"), anywhere("model.nc")
         folder, file = rng.choice(folders), Path(rng.choice(folders), rng.choice(names))
         file = rng.choice([file, file, table, model, anywhere("*.csv")])
+        mixture = anywhere("levels.csv").with_name("model.nc")
         fit = ["fit", table, "--columns", "x,y", "--out", folder]
         return {
             "ppca": [*fit, *PPCA],
@@ -185,17 +185,21 @@ def test_commands_in_any_order_leave_the_users_files_unchanged(seed, monkeypatch
             "demo": ["demo", "--quiet", "--out", folder],
             "prior": ["prior", "-n", 7, "--out", folder],
             "split": ["split", model, *HALVES, "--out", rng.choice([folder, model.parent])],
+            "cut": ["cut", mixture, 2, "--out", rng.choice([folder, mixture.parent])],
             "predict": ["predict", model, table, "--out", file],
             "impute": ["impute", model, table, "--out", file],
             "sample": ["sample", model, "-n", 5, "--out", file],
         }[kind]
 
     assert command("fit", "table.csv", *TREE, "--out", "a").status == 0
+    assert command("fit", "table.csv", "--quiet", "--out", "c").status == 0
     shutil.copytree("a", "kept")
+    shutil.copytree("c", "kept/mixture")
     mine |= contents(Path("kept"))
     for name in rng.sample(names, 5):
         the_user_writes(Path(rng.choice([".", "b"]), name), rows)
-    kinds = ["demo", *["ppca", "tree", "prior", "split", "predict", "impute", "sample"] * 4]
+    kinds = ["demo", *["ppca", "tree", "prior", "split", "predict", "impute", "sample"] * 3]
+    kinds += ["cut"] * 2
     statuses = []
     for kind in rng.sample(kinds, len(kinds)):
         if rng.random() < 0.15:
@@ -205,7 +209,9 @@ def test_commands_in_any_order_leave_the_users_files_unchanged(seed, monkeypatch
         words = any_command(kind) + ["--overwrite"] * (rng.random() < 0.9)
         if "kept" in str(words[words.index("--out") + 1]):
             continue
-        tables = [word for word in words[1:3] if isinstance(word, Path) and kind != "split"]
+        tables = [
+            word for word in words[1:3] if isinstance(word, Path) and kind not in ("split", "cut")
+        ]
         before, outcome = contents(Path()), command(*words)
         after = contents(Path())
         assert after.items() >= mine.items(), words
