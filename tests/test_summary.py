@@ -64,7 +64,7 @@ def test_the_headline_names_the_clusters_that_the_draws_split_or_join(draws, dou
 )
 def test_the_headline_never_contradicts_its_distribution(belief, shown, has_tree, expected):
     facts = {"n_clusters_distribution": belief, "n_clusters": shown, "max_clusters": None}
-    facts |= {"levels": [{}] * has_tree, "diagnostics": clarity(pd.Series(belief), shown, None)}
+    facts |= {"levels": [{}] * has_tree, "diagnostics": clarity(pd.Series(belief), shown)}
     assert headline(facts) == expected
 
 

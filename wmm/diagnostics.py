@@ -15,7 +15,7 @@ from wmm.inference.summaries import convergence
 
 MOST_RHAT = 1.05
 PLAUSIBLE = 0.9  # of the belief
-CLEAR_NUMBER, CLEAR_PAIRS = 2 / 3, 0.9  # the belief in the number, and `Tree.agreement`
+CLEAR = 0.85  # of the belief
 FAR_APART = 1.12
 OPTIMISM = 3.0  # how much faster than the draws a poor estimate of their effective number may grow
 FEWEST_EFFECTIVE_DRAWS = 100
@@ -63,8 +63,7 @@ class Diagnostics:
     fixed
         The parameters that the chains held at one value, whose uncertainty is not covered.
     clear
-        Whether the clusters hold under resampling: their number has two thirds of the belief, and
-        the other believed levels differ from them in few pairs of rows.
+        Whether the clusters hold under resampling: their number has 85% of the belief.
     plausible
         The fewest numbers of clusters that hold 90% of the belief.
     """
@@ -99,15 +98,12 @@ WITHOUT_CHAINS = Diagnostics(
 )
 
 
-def clarity(belief: pd.Series, n_clusters: int, agreement: float | None) -> dict[str, Any]:
-    """``clear`` and ``plausible``, from the belief in each number of clusters.
-
-    `agreement` is `Tree.agreement`. Without a tree, any other number counts as no agreement.
-    """
+def clarity(belief: pd.Series, n_clusters: int) -> dict[str, Any]:
+    """``clear`` and ``plausible``, from the belief in each number of clusters."""
     ranked, own = belief.sort_values(ascending=False, kind="stable"), belief.get(n_clusters, 0.0)
     plausible = ranked.index[: np.searchsorted(ranked.cumsum(), PLAUSIBLE) + 1]
     return {
-        "clear": bool(own >= CLEAR_NUMBER and (agreement or own) >= CLEAR_PAIRS),
+        "clear": bool(own >= CLEAR),
         "plausible": tuple(sorted(plausible.tolist())),
     }
 

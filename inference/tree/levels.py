@@ -100,14 +100,6 @@ class Tree(NamedTuple):
             shares[np.append(first, second)] /= 2
         return shares
 
-    def agreement(self, n_clusters: int) -> float:
-        """How far the believed levels agree with this one: their mean Jaccard index of pairs."""
-        pairs = [float(self.sizes @ self.sizes)]
-        for _, _, first, second in self.borders():
-            pairs.append(pairs[-1] + 2.0 * self.sizes[first].sum() * self.sizes[second].sum())
-        ratios = np.array(pairs[::-1]) / pairs[-n_clusters]
-        return float(self.belief() @ np.minimum(ratios, 1 / ratios))
-
     def dimensions(self, clusters: np.ndarray) -> np.ndarray:
         """The intrinsic dimension of each cluster, given each leaf's."""
         growth = np.bincount(clusters, self.sizes * self.log_growth)

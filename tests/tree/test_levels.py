@@ -59,14 +59,6 @@ def test_leaves_are_together_as_far_as_the_levels_that_join_them_are_believed(tr
     assert_allclose(tree.together(), expected, atol=1e-12)
 
 
-def test_agreement_is_the_mean_jaccard_index_of_pairs_of_rows(tree):
-    rows = np.repeat(np.arange(LEAVES), tree.sizes)
-    pairs = [same_cluster(tree, count)[rows][:, rows] for count in COUNTS]
-    for count, own in zip(COUNTS, pairs, strict=True):
-        indices = [(own & other).sum() / (own | other).sum() for other in pairs]
-        assert tree.agreement(count) == pytest.approx(tree.belief() @ indices)
-
-
 def test_a_leaf_leaks_by_the_doubt_about_its_clusters_weakest_border(tree):
     leakage = tree.leakage()
     assert_allclose(leakage.sum(1), 1)

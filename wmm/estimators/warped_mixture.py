@@ -266,17 +266,16 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
             self.diagnostics_ = diagnostics.diagnose(posterior.trace, account)
         if level is None:
             counts = pd.Series(self._posterior().trace.n_clusters.ravel())
-            belief, agreement = counts.value_counts(normalize=True).sort_index(), None
+            belief = counts.value_counts(normalize=True).sort_index()
             self.cluster_dims_ = self._posterior().ensemble.dimensions()
         else:
             belief = pd.Series(level.tree.belief(), range(1, len(level.clusters) + 1))
-            agreement = level.tree.agreement(self.n_clusters_)
             dimensions = level.tree.dimensions(level.clusters).round()
             self.cluster_dims_ = dimensions.clip(1, len(training.scaling.kept)).astype(int)
             if posterior is not None:
                 self.cluster_dims_ = posterior.ensemble.dimensions()[level.overlaps().argmax(1)]
         self.n_clusters_distribution_: dict[int, float] = belief[belief > 1e-12].to_dict()
-        clarity = diagnostics.clarity(belief, self.n_clusters_, agreement)
+        clarity = diagnostics.clarity(belief, self.n_clusters_)
         self.diagnostics_ = replace(self.diagnostics_, **clarity)
 
     @property
