@@ -9,6 +9,7 @@ import pytest
 
 from wmm.io import atomic
 from wmm.io.atomic import atomic_directory, atomic_file
+from wmm.io.cells import TEXT
 from wmm.io.columns import choose_measurements
 from wmm.io.outputs import append_results, write_csv
 from wmm.io.tables import read_table
@@ -36,6 +37,16 @@ def test_formulas_stay_text_and_numbers_stay_numbers():
     assert [row[0] for row in rows] == ["'" + cell for cell in formulas] + harmless
     assert {row[1] for row in rows} == {"-1.5"}
     assert written(pd.DataFrame({"a": ["b\r=1"]}), header=False) == '"b\n=1"\n'
+
+
+@pytest.mark.parametrize("decimal", ".,")
+def test_a_table_is_written_alike_in_blocks_and_from_either_kind_of_text(decimal, monkeypatch):
+    cells = ["-1.5", "-1,5", "-1.5.2", "-2+3", "-7\r=1", "-7\n", "=1", "", "12", "-", "a\rb"]
+    frame = pd.DataFrame({"a": cells, "b": cells[::-1]}, dtype=object).assign(x=0.5)
+    expected = written(frame, decimal=decimal)
+    monkeypatch.setattr("wmm.io.outputs._BLOCK_CELLS", 8)
+    assert written(frame.astype({"a": TEXT, "b": TEXT}), decimal=decimal) == expected
+    assert written(frame[:0]) == "a,b,x\n"
 
 
 def test_decimal_comma_input_and_results_read_back_together(tmp_path):

@@ -6,8 +6,10 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
-from wmm.io.cells import to_amount
+from wmm.io.cells import TEXT, to_amount
 from wmm.io.tables import Table
+
+_BLOCK_CELLS = 200_000
 
 
 def append_results(table: Table, results: pd.DataFrame) -> pd.DataFrame:
@@ -65,15 +67,28 @@ def write_csv(
         formula = len(start) > 1 and start[0] in "=+-@" and to_amount(start, decimal) is None
         return "'" + text if formula else text
 
-    safe = frame.copy()
-    for position, (_, column) in enumerate(frame.items()):
-        if not pd.api.types.is_numeric_dtype(column):
-            safe.isetitem(position, np.array([as_text(cell) for cell in column], dtype=object))
-    safe.to_csv(
-        handle,
-        sep=";" if decimal == "," else ",",
-        decimal=decimal,
-        header=[str(as_text(name)) for name in frame.columns] if header else False,
-        index=False,
-        lineterminator="\n",
-    )
+    names = [str(as_text(name)) for name in frame.columns]
+    # As Python strings, a whole table's cells would take several times the memory that they do.
+    step = 1 + _BLOCK_CELLS // max(len(names), 1)
+    for start in range(0, max(len(frame), 1), step):
+        block = frame.iloc[start : start + step]
+        safe = block.copy()
+        for position, (_, column) in enumerate(block.items()):
+            if not pd.api.types.is_numeric_dtype(column):
+                cells = column.to_numpy(object, copy=True)
+                doubtful = np.arange(len(cells))
+                if column.dtype == TEXT:
+                    # Most of an input's cells are plain numbers, which need no second look.
+                    is_plain = column.str.fullmatch(rf"-?[0-9]+([{decimal}][0-9]+)?")
+                    doubtful = doubtful[~is_plain.to_numpy(bool, na_value=False)]
+                for at in doubtful.tolist():
+                    cells[at] = as_text(cells[at])
+                safe.isetitem(position, cells)
+        safe.to_csv(
+            handle,
+            sep=";" if decimal == "," else ",",
+            decimal=decimal,
+            header=names if header and not start else False,
+            index=False,
+            lineterminator="\n",
+        )
