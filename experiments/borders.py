@@ -107,7 +107,7 @@ def levels(example: Example) -> Levels:
     spare = (0, MAX_LEVELS - len(top))
     terms = [[merge.evidence.terms()[name] for name in borders.WEIGHTS] for merge in top]
     return Levels(
-        np.pad(terms, [spare, (0, 0)]),
+        np.pad(np.array(terms), [spare, (0, 0)]),
         np.pad([merge.floor for merge in top], spare),
         np.pad(merits / merits.max(), spare, constant_values=np.nan),
     )
