@@ -160,6 +160,8 @@ class Comparison:
 
 def default_models(random_state: int | None = 0, **arguments: Any) -> dict[str, BaseEstimator]:
     """The models that `compare` takes unless told. Both mixtures get the `arguments`."""
+    # A probability of a count cannot be ranked against the other models' densities.
+    arguments = {"column_types": "continuous"} | arguments
     return {
         WARPED: WarpedMixture(warp="gp", random_state=random_state, **arguments),
         PLAIN: WarpedMixture(warp="none", random_state=random_state, **arguments),

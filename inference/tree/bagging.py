@@ -9,6 +9,7 @@ from scipy.special import logsumexp, softmax
 from wmm.inference.tree.encoding import Columns
 from wmm.inference.tree.factors import BACKGROUNDS, FactorMixture
 from wmm.inference.tree.gaussians import e_step
+from wmm.inference.tree.intervals import Intervals, with_intervals
 
 MAX_DRAWS = 4096  # at once, since every component moves every draw
 
@@ -38,6 +39,21 @@ class Bag(NamedTuple):
         found = [e_step(terms) for terms in self.log_terms(rows)]
         background = np.mean([shares[-len(BACKGROUNDS) :].sum(0) for shares, _ in found], 0)
         return np.column_stack([log_density for _, log_density in found]), background
+
+    def log_probabilities(self, cells: Intervals) -> np.ndarray:
+        """Each member's log density of rows in which some cells are intervals: (rows, members)."""
+        members = range(len(self.stacked.centre))
+        return np.column_stack([self.of_member(at, cells.points, cells) for at in members])
+
+    def of_member(self, index: int, rows: np.ndarray, cells: Intervals | None) -> np.ndarray:
+        """One member's log density of the rows, or of the `cells` that they stand for."""
+        member, numbers = self.member(index), self.columns.numbers
+        terms = member.log_terms(numbers(rows), self.columns.flags(rows))
+        if cells is not None:
+            is_numeric = self.columns.n_levels == 0
+            own = Intervals._make(part[..., is_numeric] for part in cells)
+            terms = with_intervals(member, terms, own)
+        return logsumexp(terms, axis=0)
 
     def responsibilities(self, rows: np.ndarray) -> np.ndarray:
         """The members' mean P(component | row), the background aside: (rows, components)."""

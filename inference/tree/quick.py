@@ -4,13 +4,13 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
 
 from wmm.inference.runtime.workers import Workers
 from wmm.inference.tree.bagging import Bag
 from wmm.inference.tree.encoding import Encoding
 from wmm.inference.tree.factors import BACKGROUNDS, FactorMixture, Fold, one_hot
 from wmm.inference.tree.gaussians import k_means
+from wmm.inference.tree.intervals import Intervals
 from wmm.inference.tree.survey import MAX_ROWS, Surveyed
 
 FOLDS = 5
@@ -35,13 +35,15 @@ class QuickModel(NamedTuple):
         """The rows' points, with their missing numbers at their expected values."""
         return self.encoding.points(self.density.filled(rows))
 
-    def held_out_densities(self, table: np.ndarray) -> np.ndarray:
-        """The log densities of the table's first rows, each under the member that lacked it."""
-        rows, columns = table[:MAX_ROWS], self.encoding.columns
-        scores = np.empty(len(rows))
+    def held_out_densities(self, table: np.ndarray, cells: Intervals | None = None) -> np.ndarray:
+        """The log densities of the table's first rows, each under the member that lacked it.
+
+        `cells` gives the intervals for which any of them stand.
+        """
+        scores = np.empty(min(len(table), MAX_ROWS))
         for fold in range(len(self.density.stacked.centre)):
-            cells = columns.numbers(rows[fold::FOLDS]), columns.flags(rows[fold::FOLDS])
-            scores[fold::FOLDS] = logsumexp(self.density.member(fold).log_terms(*cells), axis=0)
+            own = slice(fold, MAX_ROWS, FOLDS)
+            scores[own] = self.density.of_member(fold, table[own], cells and cells.take(own))
         return scores
 
 

@@ -13,7 +13,7 @@ from tests.tree.cases import WORDS, blobs, fitted_blobs, fitted_mixed, mixed, qu
 
 # Steps that are fine among the rows and reach far into the widest background.
 LENGTHS = 70 + 25 * np.sinh(np.linspace(-4.5, 4.5, 200))
-AMOUNTS = np.sinh(np.sinh(np.linspace(-3, 3.3, 240))) / 2
+AMOUNTS = np.exp(np.sinh(np.linspace(-3.8, 3.3, 270)))
 
 
 def density(model, **cells):
@@ -26,8 +26,8 @@ def density(model, **cells):
 
 def over_amounts(values):
     """The integral along the first axis, whose grid is even in the logarithm's logarithm."""
-    steps = np.linspace(-3, 3.3, len(AMOUNTS))
-    return np.trapezoid(values.T * np.cosh(np.sinh(steps)) * np.cosh(steps) / 2, steps).T
+    steps = np.linspace(-3.8, 3.3, len(AMOUNTS))
+    return np.trapezoid(values.T * AMOUNTS * np.cosh(steps), steps).T
 
 
 def test_the_density_sums_and_integrates_to_one_and_to_its_marginals():

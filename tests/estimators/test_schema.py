@@ -73,7 +73,8 @@ def test_every_value_of_an_old_model_is_kept_when_it_is_saved_again(path, tmp_pa
     wmm.load(path).save(tmp_path / "model.nc")
     (old_header, old), (header, new) = saved.read(path), saved.read(tmp_path / "model.nc")
     # An old mixture has no tree, so it asks for no level of one.
-    added = {"n_clusters": None} if old_header["estimator"] == "WarpedMixture" else {}
+    added = {"n_clusters": None, "column_types": "auto"}
+    added = added if old_header["estimator"] == "WarpedMixture" else {}
     assert header == old_header | {"arguments": old_header["arguments"] | added}
     for name, value in old.items():
         assert_equal(new[name], value, name)

@@ -42,6 +42,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     """
 
     in_order: ClassVar[bool] = False  # whether a row's answers depend on the rows before it
+    _scales: ClassVar[tuple[bool | str, ...]] = (True, False)
     # The arguments of every estimator, and what they mean for one that does not take them.
     scale: bool = True
     missing_values: MissingValues = "auto"
@@ -82,8 +83,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _fit(self, X: ArrayLike, **extras: Any) -> Self:
         """Fit, handing `extras` to `_learn`."""
-        for name in "scale", "verbose":
-            checks.check_choice(name, getattr(self, name), (True, False))
+        checks.check_choice("scale", self.scale, self._scales)
+        checks.check_choice("verbose", self.verbose, (True, False))
         checks.check_positive("max_time", self.max_time, None)
         missing_values.check_missing_values(self.missing_values)
         self._check_arguments()

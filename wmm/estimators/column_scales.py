@@ -1,17 +1,20 @@
 """The scales on which the mixture sees its columns: categories' codes, a shared unit, or logs."""
 
+from itertools import product
+
 import numpy as np
 
+from wmm.estimators.columns.censored import Limits, draw_depths, is_tied
 from wmm.estimators.preparation import Prepared
-from wmm.estimators.scaling import SURVEY_ROWS
+from wmm.estimators.scaling import SURVEY_ROWS, rounding_variance
 from wmm.estimators.skews import find_skews
-from wmm.estimators.spikes import find_spikes
 from wmm.inference.tree.encoding import Columns
 from wmm.wording import listed
 
 MIN_SHARING_COLUMNS = 20  # among fewer, spreads are often alike by chance
 ALIKE = 4.0  # the ratio within which the spreads of columns in one unit mostly lie
 MAX_LEAD = 50.0  # the most by which a column of signal is wider than the noise in the same unit
+MIN_STEP = 1e-3  # standard deviations: the width of a tie in a column that is not rounded
 
 
 def with_categories(prepared: Prepared, n_levels: np.ndarray) -> tuple[Prepared, Columns]:
@@ -28,11 +31,19 @@ def with_categories(prepared: Prepared, n_levels: np.ndarray) -> tuple[Prepared,
     return prepared, Columns(n_levels[kept])
 
 
-def with_learnt_scales(prepared: Prepared, columns: Columns, names: list[str]) -> Prepared:
-    """Put numbers that share a unit on one scale. Failing that, take logs of the skewed ones."""
+def with_learnt_scales(
+    prepared: Prepared, columns: Columns, names: list[str], is_shared: bool = False
+) -> Prepared:
+    """Put numbers that share a unit on one scale. Failing that, take logs of the skewed ones.
+
+    With `is_shared`, the user has said that they do.
+    """
     units, numeric = prepared.scaling, columns.n_levels == 0
     shift, spread = units.shift[units.kept], units.scale[units.kept]
     sample = prepared.table[:SURVEY_ROWS]
+    if is_shared and numeric.any():
+        gain = np.where(numeric, spread / spread[numeric].max(), 1)
+        return _rescaled(prepared, gain, 0 * gain)
     common = _common_spread(sample[:, numeric], shift[numeric], spread[numeric])
     if common is not None:
         gain = np.where(numeric, np.minimum(spread / common, 1), 1)
@@ -50,19 +61,43 @@ def with_learnt_scales(prepared: Prepared, columns: Columns, names: list[str]) -
     return prepared._replace(table=table, rounding=rounding, scaling=units, notes=notes)
 
 
-def with_spikes_widened(prepared: Prepared, columns: Columns, names: list[str]) -> Prepared:
-    """The same table, in which no common floor or ceiling of a column can cut a cluster."""
-    sample = np.where(columns.n_levels == 0, prepared.table[:SURVEY_ROWS], np.nan)
-    if (spikes := find_spikes(sample, prepared.rounding)) is None:
+def with_ties_censored(
+    prepared: Prepared, is_measured: np.ndarray, names: list[str], rng: np.random.Generator
+) -> Prepared:
+    """The same table, in which no common floor or ceiling of a column can cut a cluster.
+
+    `is_measured` says which of the fitted columns may have one.
+    """
+    units, found = prepared.scaling, []
+    table, cells = prepared.table.copy(), units.fitted_cells(prepared.original[prepared.order])
+    for at, sign in product(np.flatnonzero(is_measured), (1, -1)):
+        own, standard = sign * cells[:, at], sign * prepared.table[:, at]
+        limit, is_seen = np.nanmin(own), ~np.isnan(own)
+        sample = np.flatnonzero(is_seen)[:SURVEY_ROWS]
+        if limit not in own[sample] or not is_tied(own[sample] - limit):
+            continue
+        ties, grid = own == limit, np.sqrt(12 * rounding_variance(own[sample, None])[0])
+        distances = standard[sample] - standard[ties][0]
+        depths = draw_depths(distances, ties.sum(), rng)
+        step = min(own[own > limit].min() - limit, max(grid, MIN_STEP * own[sample].std()))
+        is_apart = depths.max() < distances[distances > 0].min()
+        # A tie that is hardly deeper than the column's rounding is blurred enough by that.
+        if is_apart or depths.mean() > np.sqrt(12 * prepared.rounding[at]):
+            table[ties, at] -= sign * depths
+            point = units.unstandardise(np.full(table.shape[1], table[ties, at].mean()))[at]
+            found.append((at, sign * limit, sign * step, point))
+    if not found:
         return prepared
-    tied = ", ".join(names[at] for at in prepared.scaling.kept[spikes.columns])
-    note = f"Many rows tie at one end of column(s) {tied}; the tie alone makes no cluster."
-    return prepared._replace(
-        notes=[*prepared.notes, note],
-        table=spikes.widen(prepared.table),
-        rounding=spikes.rounding(prepared.rounding),
-        scaling=prepared.scaling._replace(spikes=spikes),
-    )
+    limits = Limits(*map(np.array, zip(*found, strict=True)))
+    tied = listed([names[at] for at in units.kept[np.unique(limits.columns)]])
+    note = f"Many rows tie at one end of column(s) {tied}; such cells were taken as censored."
+    units = units._replace(supports=units.supports.with_limits(limits))
+    gain, offset = np.ones(table.shape[1]), np.zeros(table.shape[1])
+    own, before = table[:, limits.columns], prepared.table[:, limits.columns]
+    gain[limits.columns] = np.nanstd(before, 0) / np.nanstd(own, 0)
+    offset[limits.columns] = np.nanmean(before, 0) - gain[limits.columns] * np.nanmean(own, 0)
+    prepared = prepared._replace(table=table, scaling=units, notes=[*prepared.notes, note])
+    return _rescaled(prepared, gain, offset)
 
 
 def _common_spread(standard: np.ndarray, shift: np.ndarray, spread: np.ndarray) -> float | None:
@@ -87,8 +122,14 @@ def _common_spread(standard: np.ndarray, shift: np.ndarray, spread: np.ndarray) 
 
 def _rescaled(prepared: Prepared, gain: np.ndarray, offset: np.ndarray) -> Prepared:
     """The table with gain × y + offset for each fitted column y."""
-    units = prepared.scaling
+    units, table = prepared.scaling, gain * prepared.table + offset
+    rounding = gain**2 * prepared.rounding
+    if (skews := units.skews) is not None:
+        # A log scale comes last, and so takes its columns' share of the change.
+        spread = skews.spread / gain[skews.columns]
+        skews = skews._replace(spread=spread, centre=skews.centre - spread * offset[skews.columns])
+        is_plain = ~np.isin(np.arange(len(gain)), skews.columns)
+        units, gain, offset = units._replace(skews=skews), gain**is_plain, offset * is_plain
     scale = units.scale / gain[units.source]
     units = units._replace(scale=scale, shift=units.shift - scale * offset[units.source])
-    table, rounding = gain * prepared.table + offset, gain**2 * prepared.rounding
     return prepared._replace(table=table, rounding=rounding, scaling=units)

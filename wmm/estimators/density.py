@@ -15,7 +15,7 @@ from wmm.estimators import checks
 from wmm.estimators.base import Estimator, generator
 from wmm.estimators.frames import indexed_like
 from wmm.estimators.scaling import Scaling
-from wmm.estimators.training import Training, answer_rows, in_chunks
+from wmm.estimators.training import Training, answer_rows, in_pieces
 from wmm.inference.protocols import Answer, Generative
 from wmm.inference.runtime.workers import working
 from wmm.memory import MAX_CELLS
@@ -80,7 +80,7 @@ class Density(Estimator):
     def inverse_transform(self, Z: ArrayLike) -> np.ndarray:
         """The expected row at each of the (n, latent) points: (n, columns).
 
-        In a column on a log scale, or with a widened spike of ties, it is the median.
+        In a column on a log scale, or of any type but continuous, it is the median.
         """
         points = self._latent_points(Z)
         return self.training_.scaling.undo(self._model.unlocate(points))
@@ -112,7 +112,7 @@ class Density(Estimator):
             return units.undo(rows), labels
         row = self._partial_row(given)
         drawn = units.undo(self._model.complete(units.apply(row), n_samples, rng)[0])
-        drawn = np.where(np.isnan(row), drawn, row)
+        drawn = units.coordinates.reconcile(row, drawn)
         return drawn, rng.multinomial(1, self._answer_table(drawn).probabilities).argmax(1)
 
     def impute(self, X: ArrayLike, *, coverage: float = 0.9) -> Imputation:
@@ -135,7 +135,7 @@ class Density(Estimator):
         if len(wanting := np.flatnonzero(np.isnan(table).any(1))):
             task = partial(_impute, self._model, units, self._summary(coverage))
             with working() as workers:
-                found = in_chunks(task, units, table[wanting], workers, completed_together(table))
+                found = in_pieces(task, table[wanting], workers, completed_together(table))
             yield wanting, found
 
     def _summary(self, coverage: float) -> Callable[[np.ndarray], Imputation]:
@@ -170,9 +170,13 @@ class Density(Estimator):
             row[0, at] = value
         if (broken := self.training_.scaling.breaches(row)).any():
             raise ValueError(
-                f"Column {names[broken.argmax()]} is constant, or copies another, so it cannot "
-                "have the value given."
+                f"Column {names[broken.argmax()]} cannot have the value given: it is outside the "
+                "column's type, or the column is constant, or follows from others."
             )
+        if (totals := self.training_.scaling.coordinates.totals) is not None:
+            for at, weights in zip(totals.columns, totals.weights, strict=True):
+                if not np.isnan(row[0, at]) and np.isnan(row[0, weights != 0]).sum() > 1:
+                    raise ValueError(f"Column {names[at]} follows from others: give those instead.")
         return row
 
 
@@ -184,5 +188,13 @@ def completed_together(table: np.ndarray) -> int:
 def _impute(
     model: Generative, units: Scaling, summary: Callable[[np.ndarray], Imputation], rows: np.ndarray
 ) -> Imputation:
-    drawn = model.complete(rows, COMPLETIONS, np.random.default_rng(0))
-    return summary(units.undo(drawn))
+    """Sum up the draws of the user's `rows` in values that their columns can have."""
+    drawn = model.complete(units.apply(rows), COMPLETIONS, np.random.default_rng(0))
+    coordinates, angles = units.coordinates, units.coordinates.angles
+    drawn = coordinates.reconcile(rows[:, None], units.undo(drawn))
+    found = np.stack(summary(drawn if angles is None else angles.centred(drawn)))
+    if units.supports.discrete:
+        cells = units.supports.nearest(found[..., units.kept])
+        found = np.where(units.scale == 0, found, units.with_copies(cells))
+    values, lower, upper = found if angles is None else angles.show(found)
+    return Imputation(coordinates.reconcile(rows, values), lower, upper)

@@ -1,23 +1,29 @@
 """What a fit of the mixture learns, and the stages that learn it."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from wmm.estimators import profiles
+from wmm.estimators.columns.likelihood import Typed
 from wmm.estimators.gtm.coding import Coding
 from wmm.estimators.known_labels import Known
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.profiles import Moments
-from wmm.estimators.scaling import Scaling
-from wmm.estimators.training import Training, answer_rows, in_chunks, training_with_density
+from wmm.estimators.training import (
+    Training,
+    answer_rows,
+    in_pieces,
+    training_with_density,
+    training_with_scores,
+)
 from wmm.inference.protocols import Answer
 from wmm.inference.runtime.workers import Workers
 from wmm.inference.sampling import Posterior
 from wmm.inference.summaries.clusters import WarpedLevel
-from wmm.inference.tree.answers import Level, Placed
+from wmm.inference.tree.answers import Level
 from wmm.inference.tree.memberships import Memberships
+from wmm.inference.tree.survey import MAX_ROWS
 
 OUTLIER = 0.5  # the probability of being in no cluster above which a row is marked
 _UNMEASURED = Moments(*np.zeros((3, 0, 0)))
@@ -35,6 +41,7 @@ class Fitted(NamedTuple):
     level: Level | None = None
     memberships: Memberships | None = None  # of the training rows
     coding: Coding | None = None  # None if every column is of numbers
+    types: list[str] | None = None  # of the user's columns; None if the fit knew of none
 
 
 class Parts(NamedTuple):
@@ -44,6 +51,7 @@ class Parts(NamedTuple):
     posterior: Posterior | None
     held_out: np.ndarray  # under the posterior, of the first rows' numbers
     coding: Coding | None
+    types: list[str]
     known: Known | None
 
 
@@ -73,21 +81,24 @@ def of_tree(
     parts: Parts, n_clusters: int | None, prepared: Prepared, workers: Workers
 ) -> tuple[Fitted, Training]:
     """The fit at the level of `n_clusters`, or else at the likeliest, which the map shows."""
-    level, posterior, held_out, coding, known = parts
+    level, posterior, held_out, coding, types, known = parts
     units, seen, nothing = prepared.scaling, _fitted_rows(prepared), np.zeros(0, int)
     if posterior is None:
         model: Level | WarpedLevel = level
-        drawn_rows, held_out = nothing, level.quick.held_out_densities(prepared.table)
+        drawn_rows = nothing
     else:
         model = WarpedLevel(level, posterior.ensemble)
         drawn_rows = prepared.order[: posterior.clusters.shape[2]]
-        held_out = model.held_out_densities(held_out, prepared.table)
-    placed = in_chunks(partial(_place, model, units), units, prepared.original, workers)
+    typed, first = Typed(model, units), prepared.order[: max(MAX_ROWS, len(held_out))]
+    held_out = typed.held_out(prepared.original[first], prepared.table, held_out)
+    placed = in_pieces(typed.place, prepared.original, workers)
     fitted = Fitted(posterior, drawn_rows, nothing, placed.memberships.outlier, _UNMEASURED, known)
-    fitted = fitted._replace(level=level, memberships=placed.memberships, coding=coding)
+    fitted = fitted._replace(
+        level=level, memberships=placed.memberships, coding=coding, types=types
+    )
     fitted = at_level(fitted, level.tree.likeliest(), *seen)
     answer = Answer(placed.log_densities, fitted.probabilities, placed.latent)
-    training = training_with_density(prepared, answer, held_out)
+    training = training_with_scores(prepared, answer, held_out)
     if n_clusters is not None:
         fitted = at_level(fitted, n_clusters, *seen)
     return fitted, training
@@ -121,8 +132,3 @@ def _fitted_rows(prepared: Prepared) -> tuple[np.ndarray, np.ndarray]:
     return rows, prepared.original if len(rows) == len(prepared.original) else prepared.original[
         rows
     ]
-
-
-def _place(model: Level | WarpedLevel, units: Scaling, rows: np.ndarray) -> Placed:
-    placed = model.place(rows)
-    return placed._replace(log_densities=placed.log_densities + units.log_jacobian(rows)[:, None])

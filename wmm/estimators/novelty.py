@@ -147,10 +147,7 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
 
     def _levelled(self, scores: np.ndarray, table: np.ndarray) -> np.ndarray:
         """Without the height of any spike, or a zero in one column would excuse all the others."""
-        units = self.model_.training_.scaling
-        if units.spikes is None:
-            return scores
-        return scores - units.spikes.log_gain(units.apply(table))
+        return scores - self.model_.training_.scaling.log_height(table)
 
     def _completed(self, scores: np.ndarray, table: np.ndarray) -> np.ndarray:
         """The rows' scores with their gaps drawn, which vary as those of whole rows do."""

@@ -8,6 +8,7 @@ from sklearn.cluster import DBSCAN
 from sklearn.neighbors import NearestNeighbors
 
 from wmm.estimators.checks import FEWEST_ROWS
+from wmm.estimators.columns.supports import Coordinates
 from wmm.estimators.scaling import SURVEY_ROWS, Scaling, fit_scaling, rounding_variance
 from wmm.inference.modes.search import SEARCH_ROWS
 from wmm.inference.summaries.partitions import least_size
@@ -37,16 +38,22 @@ class Prepared(NamedTuple):
 
 
 def prepare(
-    table: np.ndarray, names: list[str], standardise: bool, rng: np.random.Generator
+    original: np.ndarray,
+    names: list[str],
+    standardise: bool,
+    rng: np.random.Generator,
+    coordinates: Coordinates | None = None,
 ) -> Prepared:
     """Prepare a table whose order means nothing, so that the fit cannot depend on that order."""
+    coordinates = coordinates or Coordinates()
+    table = coordinates.hide(original)
     hashes = row_hashes(table)
     order = np.argsort(hashes, kind="stable")[rng.permutation(len(table))]
-    empty, wild = np.isnan(table).all(1), wild_rows(table)
+    empty, wild = np.isnan(original).all(1), wild_rows(table)
     order = order[~(empty | wild)[order]]
     if len(order) < FEWEST_ROWS:
         raise ValueError(f"A fit needs at least {FEWEST_ROWS} rows with values, not {len(order)}.")
-    units, notes = fit_scaling(table[order], names, standardise)
+    units, notes = fit_scaling(table[order], names, standardise, coordinates.blanked())
     notes += _calendar_notes(table, names, units)
     if wild.any():
         notes.append(_WILD_NOTE.format(wild.sum()))
@@ -62,7 +69,8 @@ def prepare(
     places[order] = np.arange(len(order))
     if are_copies:
         places = pd.Index(hashes[order]).get_indexer(hashes)
-    prepared = Prepared(standard, rounding, table, order, places, units, notes)
+    units = units._replace(coordinates=coordinates)
+    prepared = Prepared(standard, rounding, original, order, places, units, notes)
     remote = _missed_groups(standard)
     return prepared.led_by(np.append(np.arange(SAMPLE), remote)) if len(remote) else prepared
 

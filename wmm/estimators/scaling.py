@@ -1,11 +1,13 @@
 """Between the user's columns and those that are fitted: units, constants, copies and rounding."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
+from wmm.estimators.columns.supports import Coordinates, Supports
 from wmm.estimators.skews import Skews
 from wmm.estimators.spikes import Spikes
 
@@ -24,32 +26,71 @@ class Scaling(NamedTuple):
     scale: np.ndarray  # (columns,): zero for a constant, and negative for a mirrored copy
     source: np.ndarray  # (columns,): the fitted column that gives each of the user's
     bound: float  # on |y|, beyond which squares would swamp the arithmetic
-    spikes: Spikes | None = None  # then the model sees y with these widened
+    spikes: Spikes | None = None  # only in formats 1 and 2, whose models see these widened
     missing_codes: np.ndarray | None = None  # (codes, columns): already NaN in rows that come here
     skews: Skews | None = None  # these columns of y go on a log scale, before any spike widens
+    coordinates: Coordinates = Coordinates()  # these come before all else
+    supports: Supports = Supports()  # and these just before the shift
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
-        """The user's rows as the model sees them. A copy fills a gap in its original."""
-        standard = (rows[:, self.kept] - self.shift[self.kept]) / self.scale[self.kept]
+        """The user's rows as the model sees them."""
+        return self.standardise(self.supports.hide(self.fitted_cells(rows)))
+
+    def fitted_cells(self, rows: np.ndarray) -> np.ndarray:
+        """The fitted columns, not yet standardised. A copy fills a gap in its original."""
+        rows = self.coordinates.hide(rows)
+        cells = rows[:, self.kept]
         for copy in np.setdiff1d(np.flatnonzero(self.scale), self.kept):
-            gaps = np.isnan(standard[:, self.source[copy]])
+            at = self.source[copy]
+            gaps, original = np.isnan(cells[:, at]), self.kept[at]
             known = (rows[gaps, copy] - self.shift[copy]) / self.scale[copy]
-            standard[gaps, self.source[copy]] = known
+            cells[gaps, at] = known * self.scale[original] + self.shift[original]
+        return cells
+
+    def standardise(self, hidden: np.ndarray) -> np.ndarray:
+        """Hidden values of the fitted columns, on the model's scales."""
+        standard = (hidden - self.shift[self.kept]) / self.scale[self.kept]
         standard.clip(-self.bound, self.bound, out=standard)
         standard = standard if self.skews is None else self.skews.forward(standard)
         return standard if self.spikes is None else self.spikes.widen(standard)
 
-    def undo(self, rows: np.ndarray) -> np.ndarray:
-        """The model's rows in the user's units, with the redundant columns put back."""
+    def unstandardise(self, rows: np.ndarray) -> np.ndarray:
+        """The inverse of `standardise`."""
         rows = rows if self.spikes is None else self.spikes.narrow(rows)
         rows = rows if self.skews is None else self.skews.inverse(rows)
-        return rows[..., self.source] * self.scale + self.shift
+        return rows * self.scale[self.kept] + self.shift[self.kept]
+
+    def undo(self, rows: np.ndarray) -> np.ndarray:
+        """The model's rows in the user's units, with the redundant columns put back."""
+        cells = self.supports.show(self.unstandardise(rows))
+        return self.coordinates.show(self.with_copies(cells))
+
+    def with_copies(self, cells: np.ndarray) -> np.ndarray:
+        """All the columns that the (..., fitted columns) cells give, constants included."""
+        standard = (cells - self.shift[self.kept]) / self.scale[self.kept]
+        rows = standard[..., self.source] * self.scale + self.shift
+        rows[..., self.kept] = cells
+        return rows
 
     def breaches(self, rows: np.ndarray) -> np.ndarray:
-        """Which cells are not what their constant or copied column always held."""
-        slack = 1e-3 * np.abs(self.scale) + 1e-6 * np.abs(rows)
-        expected = np.where(self.scale == 0, self.shift, self.undo(self.apply(rows)))
-        return (np.abs(rows - expected) > slack) & ~np.isin(np.arange(len(self.scale)), self.kept)
+        """Which cells are no value of their type, or break a constant, a copy or a sum."""
+        cells, hidden = self.fitted_cells(rows), self.coordinates.hide(rows)
+        slack = 1e-3 * np.abs(self.scale) + 1e-6 * np.abs(hidden)
+        expected = np.where(self.scale == 0, self.shift, self.with_copies(cells))
+        found = np.abs(hidden - expected) > slack
+        found[:, self.kept] = self.supports.outside(cells)
+        return found | self.coordinates.outside(rows)
+
+    def log_weight(self, rows: np.ndarray) -> np.ndarray:
+        """What their types add to the log density of the user's rows, beside `log_jacobian`."""
+        return self.coordinates.log_weight(rows) + self.supports.log_weight(self.fitted_cells(rows))
+
+    def log_height(self, rows: np.ndarray) -> np.ndarray | float:
+        """The part of the log density of the user's rows that they have only for tying."""
+        if self.spikes is not None:
+            return self.spikes.log_gain(self.apply(rows))
+        limits = self.supports.limits
+        return 0.0 if limits is None else limits.log_height(self.fitted_cells(rows))
 
     def log_jacobian(self, standard: np.ndarray) -> np.ndarray:
         """What to add to the model's log density of each row to get one in the user's units."""
@@ -62,9 +103,9 @@ class Scaling(NamedTuple):
 
 
 def fit_scaling(
-    table: np.ndarray, names: list[str], standardise: bool
+    table: np.ndarray, names: list[str], standardise: bool, explained: Collection[int] = ()
 ) -> tuple[Scaling, list[str]]:
-    """The scaling of `table`, and a note on each column that it leaves out.
+    """The scaling of `table`, and a note on each column that it leaves out, if not `explained`.
 
     A constant column, or one that is another in other units, would make the density infinite.
     """
@@ -82,7 +123,9 @@ def fit_scaling(
             "extreme a scale to compute with: change its units."
         )
     notes = [
-        f"Column {names[at]} is constant and was not fitted." for at in np.flatnonzero(~varies)
+        f"Column {names[at]} is constant and was not fitted."
+        for at in np.flatnonzero(~varies)
+        if at not in explained
     ]
     shift, scale = np.where(varies, 0.0, highest), varies.astype(float)
     source, prints = np.zeros(len(names), int), _fingerprints(table)

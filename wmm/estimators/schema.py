@@ -9,6 +9,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from wmm.estimators import mixture_fit
+from wmm.estimators.columns.angles import Angles
+from wmm.estimators.columns.bounded import Bounds
+from wmm.estimators.columns.censored import Limits
+from wmm.estimators.columns.compositions import Compositions
+from wmm.estimators.columns.counts import Counts
+from wmm.estimators.columns.ordinal import Levels
+from wmm.estimators.columns.supports import Coordinates, Supports
+from wmm.estimators.columns.totals import Totals
 from wmm.estimators.gtm import hierarchical, plain, temporal
 from wmm.estimators.gtm.base import Core
 from wmm.estimators.gtm.coding import Coding
@@ -72,6 +80,47 @@ SKEWS = Record(
     centre=Value("mean"),
     spread=Value("sd"),
 )
+TOTALS = Record(
+    Totals,
+    columns=Value("columns"),
+    weights=Value("weights", "column"),
+    constant=Value("constant"),
+    slack=Value("tolerance"),
+)
+COMPOSITIONS = Record(
+    Compositions,
+    columns=Value("columns"),
+    remainder=Value("remainder"),
+    whole=Value("whole"),
+    slack=Value("tolerance"),
+    knee=Value("knee"),
+)
+ANGLES = Record(
+    Angles, columns=Value("columns"), turn=Value("period"), start=Value("start"), cut=Value("cut")
+)
+COORDINATES = Record(
+    Coordinates,
+    totals=Part("totals", TOTALS, along="total"),
+    compositions=Part("compositions", COMPOSITIONS, along="part"),
+    angles=Part("angles", ANGLES, along="angle"),
+)
+BOUNDS = Record(Bounds, columns=Value("columns"), end=Value("end"), knee=Value("knee"))
+LEVELS = Record(Levels, columns=Value("columns"), values=Value("values", "ordinal_level"))
+LIMITS = Record(
+    Limits,
+    columns=Value("columns"),
+    limit=Value("limit"),
+    step=Value("resolution"),
+    point=Value("hidden_mean"),
+)
+SUPPORTS = Record(
+    Supports,
+    bounds=Part("bounds", BOUNDS, along="bound"),
+    counts=Part("counts", Record(Counts, columns=Value("columns")), along="count_column"),
+    levels=Part("ordinals", LEVELS, along="ordinal_column"),
+    coarse=Value("coarse_columns", "coarse_column"),
+    limits=Part("limits", LIMITS, along="limit"),
+)
 SCALING = Record(
     Scaling,
     kept=Value("fitted_columns", "fitted_column"),
@@ -82,6 +131,8 @@ SCALING = Record(
     spikes=Part("spikes", SPIKES, along="spike"),
     missing_codes=Value("missing_codes", "code column"),
     skews=Part("log_scales", SKEWS, along="skewed_column"),
+    coordinates=Part("coordinates", COORDINATES),
+    supports=Part("supports", SUPPORTS),
 )
 TRAINING = Record(
     Training,
@@ -268,6 +319,7 @@ WARPED_MIXTURE = Record(
     level=Part("tree", LEVEL),
     memberships=Part("memberships", MEMBERSHIPS, along="row"),
     coding=Part("columns", COLUMNS),
+    types=Value("column_types"),
 )
 
 # The GP-LVM family.

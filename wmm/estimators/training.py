@@ -51,12 +51,27 @@ def training_with_density(prepared: Prepared, answer: Answer, held_out: np.ndarr
     `held_out` gives the log densities of the first rows of the standardised table, each under a
     fit without it. Any others are taken to have too little say in the fit for that to matter.
     """
-    log_density, first = answer.log_density(), prepared.table[: len(held_out)]
+    jacobian = prepared.scaling.log_jacobian(prepared.table[: len(held_out)])
+    return training_with_scores(prepared, answer, held_out + jacobian)
+
+
+def training_with_scores(prepared: Prepared, answer: Answer, held_out: np.ndarray) -> Training:
+    """`training_with_density`, for held-out densities that are in the user's units already."""
+    log_density = answer.log_density()
     covered = (prepared.places >= 0) & (prepared.places < len(held_out))
     left_out = log_density.copy()
-    left_out[covered] = (held_out + prepared.scaling.log_jacobian(first))[prepared.places[covered]]
+    left_out[covered] = held_out[prepared.places[covered]]
     training = training_of(prepared, answer.latent, answer.probabilities.argmax(1))
     return training._replace(log_density=log_density, held_out=left_out)
+
+
+def in_pieces(
+    task: Callable[[np.ndarray], Result], table: np.ndarray, workers: Workers, most: int = CHUNK
+) -> Result:
+    """Share the user's rows among the workers, and join the arrays returned."""
+    size = min(most, max(64, -(-len(table) // 2)))
+    chunks = (table[at : at + size] for at in range(0, len(table), size))
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *workers.map(task, chunks))
 
 
 def in_chunks(
@@ -66,10 +81,12 @@ def in_chunks(
     workers: Workers,
     most: int = CHUNK,
 ) -> Result:
-    """Share the user's rows, standardised, among the workers, and join the arrays returned."""
-    size = min(most, max(64, -(-len(table) // 2)))
-    chunks = (units.apply(table[at : at + size]) for at in range(0, len(table), size))
-    return jax.tree.map(lambda *parts: np.concatenate(parts), *workers.map(task, chunks))
+    """`in_pieces`, for a task that takes standardised rows."""
+    return in_pieces(partial(_standardised, task, units), table, workers, most)
+
+
+def _standardised(task: Callable[[np.ndarray], Result], units: Scaling, rows: np.ndarray) -> Result:
+    return task(units.apply(rows))
 
 
 def answer_rows(model: Generative, units: Scaling, table: np.ndarray, workers: Workers) -> Answer:

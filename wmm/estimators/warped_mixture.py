@@ -16,20 +16,23 @@ from wmm.estimators import checks, column_scales, mixture_fit, profiles, setting
 from wmm.estimators import known_labels as labelling
 from wmm.estimators.base import Seed
 from wmm.estimators.clustering import Clustering
+from wmm.estimators.columns import detection, typed_table
+from wmm.estimators.columns.detection import ColumnTypes
+from wmm.estimators.columns.likelihood import Typed
 from wmm.estimators.geometry import GeometryMixin
 from wmm.estimators.gtm import coding
 from wmm.estimators.gtm.mixed import MixedDensity
 from wmm.estimators.known_labels import Known
 from wmm.estimators.missing_values import MissingValues
 from wmm.estimators.mixture_fit import OUTLIER, Fitted
-from wmm.estimators.preparation import Prepared
+from wmm.estimators.preparation import Prepared, prepare
 from wmm.estimators.profiles import Profiles
-from wmm.estimators.training import Training
+from wmm.estimators.training import Training, in_pieces
 from wmm.inference import pipeline
 from wmm.inference.predictive.ensemble import Ensemble
 from wmm.inference.predictive.predictors import Predictor
 from wmm.inference.protocols import Answer
-from wmm.inference.runtime.workers import Workers
+from wmm.inference.runtime.workers import Workers, working
 from wmm.inference.sampling import Method, Posterior
 from wmm.inference.summaries.clusters import WarpedLevel
 from wmm.inference.summaries.partitions import coclustering
@@ -63,7 +66,12 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
         A `Priors`; `Priors.paper()` gives the paper's.
     scale
         Whether to choose the columns' scales: each standardised, skewed ones on a log scale, or
-        one scale for columns that share a unit. Densities are in the table's units either way.
+        one scale for columns that share a unit. "shared" says that all do. Densities are in the
+        table's units either way.
+    column_types
+        By column name or position, or for all columns of numbers: "continuous", "positive",
+        "share", "count", "ordinal", "binary", "category" or "angle". With "auto", and for a column
+        that is not named, the type is found from the dtype and the values.
     missing_values
         The numbers that stand for a missing cell, beside NaN, here and in new rows. "auto" takes a
         customary code, such as −999, that lies far outside its column. ``()`` takes none.
@@ -118,6 +126,8 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
     diagnostics_
         A `Diagnostics`, whose ``clear`` and ``plausible`` say how far to trust the clusters, and
         ``ok`` and ``verdict`` the sampler.
+    column_types_
+        By column name, its type; or "constant" or "derived" if it was not fitted.
     categories_
         For each column of words, those for which the codes 0, 1, … stand.
     missing_values_
@@ -128,6 +138,8 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
         The records that all of these come from.
     """
 
+    _scales = (True, False, "shared")
+
     def __init__(
         self,
         latent_dim: int | Literal["auto"] = "auto",
@@ -136,7 +148,8 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
         n_clusters: int | None = None,
         max_clusters: int | None = None,
         priors: Priors | None = None,
-        scale: bool = True,
+        scale: bool | Literal["shared"] = True,
+        column_types: ColumnTypes = "auto",
         missing_values: MissingValues = "auto",
         method: Method = "auto",
         join: bool = True,
@@ -153,7 +166,8 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
         self.n_clusters = n_clusters
         self.max_clusters = max_clusters
         self.priors = priors
-        self.scale = scale
+        self.scale = scale  # type: ignore[assignment]  # only here may it be "shared"
+        self.column_types = column_types
         self.missing_values = missing_values
         self.method = method
         self.join = join
@@ -181,6 +195,22 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
 
     def _check_arguments(self) -> None:
         settings.check_arguments(self.get_params())
+        detection.check_column_types(self.column_types)
+        if not self.join and self.column_types not in ("auto", "continuous"):
+            raise ValueError("With join=False every column is continuous: drop column_types.")
+
+    def _training_table(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
+        table, codes, notes = super()._training_table(X)
+        asked = self.column_types if self.join else "continuous"
+        self._types = detection.find_types(table, X, self.column_names(), self._coding, asked)
+        return table, codes, notes
+
+    def _prepare(self, table: np.ndarray, rng: np.random.Generator) -> Prepared:
+        names = self.column_names()
+        asked = detection.declared(self.column_types if self.join else "continuous", names)
+        coordinates, notes = typed_table.find_coordinates(table, self._types, asked, names)
+        prepared = prepare(table, names, bool(self.scale), rng, coordinates)
+        return prepared._replace(notes=notes + prepared.notes)
 
     def _learn(
         self,
@@ -190,14 +220,18 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
         known: Known | None = None,
     ) -> tuple[Fitted, Training]:
         names, words = self.column_names(), self._typed and self._coding
-        n_levels = np.array([len(labels or ()) for labels in self._coding.labels])
+        n_labels = np.array([len(labels or ()) for labels in self._coding.labels])
+        n_levels = np.where(np.array(self._types) == "ordinal", 0, n_labels)
         prepared, columns = column_scales.with_categories(prepared, n_levels)
-        priors, classes = self.priors or Priors(), None
+        prepared = typed_table.with_supports(prepared, self._types, n_labels)
+        classes = None
         if self.scale:
-            prepared = column_scales.with_learnt_scales(prepared, columns, names)
-        # Without a scale of its own, a blurred column would blur all the others.
-        if self.scale and priors.column_log_sd > 0:
-            prepared = column_scales.with_spikes_widened(prepared, columns, names)
+            prepared = column_scales.with_learnt_scales(
+                prepared, columns, names, self.scale == "shared"
+            )
+        if self.scale and self.join:
+            is_measured = np.isin(self._types, typed_table.MEASURED)[prepared.scaling.kept]
+            prepared = column_scales.with_ties_censored(prepared, is_measured, names, rng)
         if known is not None:
             prepared, classes = labelling.attach(known, prepared)
             known = known._replace(is_fitted=prepared.places >= 0)
@@ -214,14 +248,25 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
             return mixture_fit.of_components(posterior, held_out, prepared, known, workers)
         checks.check_count("n_clusters", self.n_clusters, None, most=len(level.clusters))
         level = level._replace(tree=level.tree.limited(self.max_clusters))
-        parts = mixture_fit.Parts(level, posterior, held_out, words, known)
+        parts = mixture_fit.Parts(level, posterior, held_out, words, self._types, known)
         return mixture_fit.of_tree(parts, self.n_clusters, prepared, workers)
 
     def _asks_nothing(self) -> bool:
         return self.method == "auto" and not settings.asked_of_sampler(self.get_params())
 
     def _read_types(self, X: ArrayLike) -> coding.Coding | None:
-        return coding.read_words(X) if self.join else None
+        return detection.read_categories(X, self.column_types) if self.join else None
+
+    def _nominal(self) -> list[bool]:
+        kinds = zip(self._coding.labels, self.column_types_.values(), strict=True)
+        return [bool(labels) and kind != "ordinal" for labels, kind in kinds]
+
+    def _answer_table(self, table: np.ndarray) -> Answer:
+        if isinstance(model := self._model, Ensemble):
+            return super()._answer_table(table)
+        with working() as workers:
+            typed = Typed(model, self.training_.scaling)
+            return in_pieces(typed.answer, table, workers)
 
     def _coding_of(self, fitted: Fitted) -> coding.Coding:
         nothing = [None] * self.n_features_in_
@@ -256,6 +301,8 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
     def _adopt(self, fitted: Fitted, training: Training) -> None:
         super()._adopt(fitted, training)
         posterior, level = fitted.posterior, fitted.level
+        types = typed_table.final_types(fitted.types, self._coding.labels, training.scaling)
+        self.column_types_ = dict(zip(self.column_names(), types, strict=True))
         self.strays_ = fitted.stray > OUTLIER
         self.warp_, self.method_, self.basis_size_ = "none", "quick", 0
         self.diagnostics_ = diagnostics.WITHOUT_CHAINS
@@ -436,7 +483,13 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
         return diagnostics.to_arviz(self._posterior().trace)
 
     def _saved_arguments(self) -> dict[str, Any]:
-        return super()._saved_arguments() | {"priors": self.priors and asdict(self.priors)}
+        arguments = super()._saved_arguments() | {"priors": self.priors and asdict(self.priors)}
+        if not isinstance(self.column_types, str):
+            # JSON's keys are text, so a position would come back as a name.
+            names = self.column_names()
+            asked = zip(names, detection.declared(self.column_types, names), strict=True)
+            arguments["column_types"] = {name: kind for name, kind in asked if kind}
+        return arguments
 
     @classmethod
     def _from_saved(cls, arguments: dict[str, Any]) -> Self:

@@ -151,7 +151,7 @@ def _of_latent_space(model: Estimator, grid: Grid, sample: Sample) -> Tabulated:
         ends = lifted(np.eye(plane.shape[1] + 1, plane.shape[1]), embedding, plane)
         steps = ends[:-1] - ends[-1]
         areas = in_batches(lambda at: volume(steps @ model.metric(at) @ steps.T), points)
-        caption = "a generated cell's standard deviation" + ", standardised" * model.scale
+        caption = "a generated cell's standard deviation" + ", standardised" * (model.scale is True)
         doubt = _background("uncertainty", in_batches(model.uncertainty, points), grid, caption)
         backgrounds = [_magnification(areas, grid), doubt]
     return backgrounds, _generated(model.inverse_transform, points, sample) | {"shape": grid.shape}

@@ -81,8 +81,11 @@ class MixedDensity(Density):
         return row
 
     def _summary(self, coverage: float) -> Callable[[np.ndarray], Imputation]:
-        nominal = [levels is not None and not is_flag(levels) for levels in self._coding.levels]
-        return partial(_summed_up, nominal, coverage)
+        return partial(_summed_up, self._nominal(), coverage)
+
+    def _nominal(self) -> list[bool]:
+        """Which columns are imputed by their likeliest level."""
+        return [levels is not None and not is_flag(levels) for levels in self._coding.levels]
 
     def _saved_arguments(self) -> dict[str, Any]:
         arguments, names = super()._saved_arguments(), self.column_names()
