@@ -5,7 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
+from wmm.inference.tree.modality import SURE, find_valleys
+
 MAX_AXES = 50
+# An axis is made as wide as the first if it has a valley this low, with this share on either side.
+# Fewer rows already lie many standard deviations from the rest.
+MAX_HEIGHT, MIN_SIDE = 0.2, 0.25
 MIN_SHARED = 0.01  # of a category's variance; it keeps a lone category from vanishing
 MAX_REGRESSIONS = 32  # beyond this many categories, several are predicted together from the rest
 
@@ -84,6 +89,10 @@ def encode(
     points = points @ axes
     # An axis with no spread comes from a column that is an exact function of others.
     points = points[:, points.std(0) > 1e-6 * points[:, 0].std()]
+    # Long clusters that lie side by side differ only along a narrow axis.
+    valleys = find_valleys(points, MIN_SIDE)
+    is_parted = (valleys.sureness > SURE) & (valleys.height < MAX_HEIGHT)
+    points = points * np.where(is_parted, points[:, 0].std() / points.std(0), 1)
     return Encoding(columns, centre, shown), points / np.sqrt(points.var(0).mean())
 
 

@@ -5,15 +5,17 @@ from itertools import product
 import numpy as np
 
 from wmm.estimators.columns.censored import Limits, draw_depths, is_tied
+from wmm.estimators.columns.relevance import find_idle
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.scaling import SURVEY_ROWS, rounding_variance
 from wmm.estimators.skews import find_skews
-from wmm.inference.tree.encoding import Columns
+from wmm.inference.tree.encoding import MIN_SHARED, Columns
 from wmm.wording import listed
 
 MIN_SHARING_COLUMNS = 20  # among fewer, spreads are often alike by chance
 ALIKE = 4.0  # the ratio within which the spreads of columns in one unit mostly lie
 MAX_LEAD = 50.0  # the most by which a column of signal is wider than the noise in the same unit
+MAX_IDLE_VARIANCE = 0.25  # of all the idle columns together, where each of the others has one
 MIN_STEP = 1e-3  # standard deviations: the width of a tie in a column that is not rounded
 
 
@@ -98,6 +100,31 @@ def with_ties_censored(
     offset[limits.columns] = np.nanmean(before, 0) - gain[limits.columns] * np.nanmean(own, 0)
     prepared = prepared._replace(table=table, scaling=units, notes=[*prepared.notes, note])
     return _rescaled(prepared, gain, offset)
+
+
+def with_idle_columns_shrunk(prepared: Prepared, columns: Columns, names: list[str]) -> Prepared:
+    """The same table, in which columns that cannot tell clusters apart add little to distances.
+
+    Columns that share a unit are left alone, since their spreads already say how much each tells.
+    """
+    sample, numeric = prepared.table[:SURVEY_ROWS], np.flatnonzero(columns.n_levels == 0)
+    if not len(numeric) or not _are_standardised(np.nanstd(prepared.table[:, numeric], 0)):
+        return prepared
+    flags = np.where(np.isnan(sample[:, columns.owners()]), np.nan, columns.flags(sample))
+    idle = numeric[find_idle(sample[:, numeric], flags, prepared.rounding[numeric])]
+    if not len(idle):
+        return prepared
+    gain = np.ones(sample.shape[1])
+    gain[idle] = np.sqrt(min(MIN_SHARED, MAX_IDLE_VARIANCE / len(idle)))
+    note = (
+        f"Column(s) {listed([names[at] for at in prepared.scaling.kept[idle]])} have one mode and "
+        "seem unrelated to all others, so they were given little say in the clusters."
+    )
+    return _rescaled(prepared, gain, 0 * gain)._replace(notes=[*prepared.notes, note])
+
+
+def _are_standardised(spreads: np.ndarray) -> bool:
+    return bool(spreads.min() > 0.99 * spreads.max())
 
 
 def _common_spread(standard: np.ndarray, shift: np.ndarray, spread: np.ndarray) -> float | None:

@@ -19,6 +19,7 @@ from wmm.estimators.clustering import Clustering
 from wmm.estimators.columns import detection, typed_table
 from wmm.estimators.columns.detection import ColumnTypes
 from wmm.estimators.columns.likelihood import Typed
+from wmm.estimators.columns.relevance import relevance
 from wmm.estimators.geometry import GeometryMixin
 from wmm.estimators.gtm import coding
 from wmm.estimators.gtm.mixed import MixedDensity
@@ -128,6 +129,8 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
         ``ok`` and ``verdict`` the sampler.
     column_types_
         By column name, its type; or "constant" or "derived" if it was not fitted.
+    relevance_
+        By column name, the share of the doubt about a row's cluster that its cell alone removes.
     categories_
         For each column of words, those for which the codes 0, 1, … stand.
     missing_values_
@@ -232,6 +235,8 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
         if self.scale and self.join:
             is_measured = np.isin(self._types, typed_table.MEASURED)[prepared.scaling.kept]
             prepared = column_scales.with_ties_censored(prepared, is_measured, names, rng)
+        if self.scale is True and self.join:
+            prepared = column_scales.with_idle_columns_shrunk(prepared, columns, names)
         if known is not None:
             prepared, classes = labelling.attach(known, prepared)
             known = known._replace(is_fitted=prepared.places >= 0)
@@ -324,6 +329,13 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
         self.n_clusters_distribution_: dict[int, float] = belief[belief > 1e-12].to_dict()
         clarity = diagnostics.clarity(belief, self.n_clusters_)
         self.diagnostics_ = replace(self.diagnostics_, **clarity)
+
+    @property
+    def relevance_(self) -> pd.Series:
+        check_is_fitted(self)
+        labels, names = self.labels_[self.training_.shown_rows], self.column_names()
+        found = relevance(self.training_.shown_table, labels, np.array(self._nominal()))
+        return pd.Series(found, names, name="relevance")
 
     @property
     def linkage_(self) -> np.ndarray:
