@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from wmm.inference.gtm import atlas, em, held_out, start
+from wmm.inference.gtm import atlas, em, fitting, held_out, start
 from wmm.inference.runtime.workers import Workers
 from wmm.models.gtm.latent import Independent, Rows, message_length
 from wmm.models.gtm.maps import Map
@@ -129,6 +129,31 @@ class Grower(NamedTuple):
             if len(tree.maps) == before:
                 break
         return tree, histories
+
+    def refitted(self, tree: Tree, root: em.Model) -> tuple[Tree, list[em.History]]:
+        """The same tree below a `root` on another sheet. Each map starts afresh from its rows."""
+        shape, sheet, leaves = tree.shape, root.sheet, tree.shape.leaves
+        if len(leaves) == 1:
+            return seedling(root), []
+        everyone, under = atlas.unordered(self.table), shape.lineage()[leaves]
+        sample = em.sample_of(everyone).table
+        shares = tree.mixture(leaves).answer(sample).probabilities @ under
+        own = [Rows(sample, weights).take(weights > LEAST_WEIGHT) for weights in shares.T]
+        maps, histories = dict(enumerate(root.maps)), []
+        for at in np.unique(shape.parents[shape.parents > 0]):
+            alone, history = fitting.fit_map(self.blank, sheet, own[at], self.effort, self.workers)
+            maps[at] = alone.maps[0]
+            histories.append(history)
+        firsts = tuple(start.first_map(self.blank, sheet, own[at]) for at in leaves)
+        first = em.Model(sheet, firsts, Independent(shape.proportions[leaves]))
+        mixture, history = em.fit(first, everyone, self.effort, self.workers)
+        maps.update(zip(leaves, mixture.maps, strict=True))
+        finer = Tree(sheet, tuple(maps[at] for at in sorted(maps)), shape)
+        anchors = np.zeros_like(shape.anchors)
+        for at, parent in enumerate(shape.parents[1:], 1):
+            anchors[at] = np.average(finer.places(parent, own[at].table), 0, own[at].weights)
+        shape = Shape(shape.parents, mixture.prior.proportions @ under, anchors)
+        return finer._replace(shape=shape), [*histories, history]
 
     def calibrated(self, tree: Tree) -> Tree:
         """The grown tree with `held_out.calibrated` leaves. Message lengths are for EM's own."""

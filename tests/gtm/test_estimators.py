@@ -372,3 +372,25 @@ def test_held_out_refits_are_made_once_for_all_detectors_and_saved(tmp_path, mon
     monkeypatch.delattr(fitting, "refit")
     for again in model, wmm.load(tmp_path / "model.nc"):
         assert wmm.NoveltyDetector(again).fit().offset_ == offset
+
+
+def test_a_tree_that_does_not_split_is_the_gtm_of_its_table():
+    # Maps of so many columns are too dear to split, and a GTM of so many rows has a finer basis.
+    table = tables.sheet(260, np.random.default_rng(0), 40)
+    one, tree = (
+        kind(max_iter=15, tol=0, random_state=0).fit(table) for kind in (GTM, HierarchicalGTM)
+    )
+    assert tree.n_clusters_ == 1 and tree.basis_size_ == one.basis_size_ == 5
+    np.testing.assert_allclose(tree.score_samples(table + 0.1), one.score_samples(table + 0.1))
+
+
+def test_a_few_leaves_share_out_a_gtms_basis_and_keep_their_rows():
+    table, truth = tables.sheets(500, np.random.default_rng(0), 2)
+    tree = HierarchicalGTM(max_depth=1, max_children=2, max_iter=15, tol=0, random_state=0).fit(
+        table
+    )
+    assert tree.n_clusters_ == 2 and tree.basis_size_ == 5
+    assert homogeneity_score(truth, tree.labels_) == pytest.approx(1)
+    for cluster, node in enumerate(tree.leaves_):
+        middle = tree.map_[tree.labels_ == cluster].mean(0)
+        np.testing.assert_allclose(tree.tree_.loc[node, ["map_1", "map_2"]], middle, atol=0.02)

@@ -112,13 +112,13 @@ class GridDensity(MixedDensity):
         return em.Effort(self.max_iter, self.tol)
 
     def _first_fit(
-        self, prepared: Prepared, rows: Rows, workers: Workers
+        self, prepared: Prepared, rows: Rows, workers: Workers, sizes: tuple[int, int] | None = None
     ) -> tuple[em.Model, em.History, Map]:
         """One map of all the rows, and the blank map with the same noise."""
         names = self.column_names()
         plan = design.design_of(prepared, self._coding, names, self.covariance, self.saliency)
         outputs = prepared.table.shape[1] + sum(map(len, plan.levels))
-        grid, basis = self._sizes.choose(
+        grid, basis = sizes or self._sizes.choose(
             self.grid_size, self.basis_size, len(rows.table), outputs, self.saliency
         )
         sheet, effort = start.new_sheet(grid, basis, self.basis_width, self.alpha), self._effort()

@@ -1,5 +1,6 @@
 """A tree of generative topographic mappings."""
 
+import math
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from wmm.estimators.clustering import Clustering
 from wmm.estimators.gtm import coding, design
 from wmm.estimators.gtm.base import Core, GridDensity
 from wmm.estimators.gtm.design import Sizes
+from wmm.estimators.gtm.plain import GTM
 from wmm.estimators.missing_values import MissingValues
 from wmm.estimators.preparation import Prepared
 from wmm.estimators.training import Training, answer_rows
@@ -55,7 +57,9 @@ class HierarchicalGTM(GridDensity, Clustering):
     max_children
         The most children that `fit` gives a node.
 
-    The others are those of `GTM`, but "auto" makes each map smaller: at most 16 and 4 a side.
+    The others are those of `GTM`, but "auto" grows the tree with small maps, of at most 16 and 4 a
+    side. If its leaves then have fewer points or basis functions than one `GTM` would, it is fitted
+    again with as many. A tree that does not split is therefore that `GTM`.
 
     Attributes
     ----------
@@ -117,12 +121,37 @@ class HierarchicalGTM(GridDensity, Clustering):
     def _learn(
         self, prepared: Prepared, workers: Workers, rng: np.random.Generator
     ) -> tuple[Fitted, Training]:
-        root, history, blank = self._first_fit(prepared, atlas.unordered(prepared.table), workers)
+        rows = atlas.unordered(prepared.table)
+        root, history, blank = self._first_fit(prepared, rows, workers)
         grower = Grower(prepared.table, blank, self._effort(), workers)
         tree, later = grower.grow(seedling(root), self.max_depth, self.max_children, rng)
+        if (
+            sizes := self._final_sizes(tree, len(rows.table))
+        ) and workers.spent() < em.FITTING_TIME:
+            root, first, blank = self._first_fit(prepared, rows, workers, sizes)
+            finer, runs = grower._replace(blank=blank).refitted(tree, root)
+            # A fit that ran out of time is far worse than the one that it was to replace.
+            if workers.spent() < em.FITTING_TIME:
+                tree, history, later, grower = finer, first, runs, grower._replace(blank=blank)
         if all(run.converged for run in (history, *later)):
             tree = grower.calibrated(tree)
         return self._records(tree, prepared, grower, history, later)
+
+    def _final_sizes(self, tree: Tree, rows: int) -> tuple[int, int] | None:
+        """The sizes at which the leaves share out a `GTM`'s grid and basis, if those are new.
+
+        A tree is grown with small maps, since a message length charges in full for every weight.
+        With few leaves it would then be stiffer than one GTM.
+        """
+        grown = math.isqrt(len(tree.sheet.nodes)), math.isqrt(len(tree.sheet.basis.centres))
+        outputs = sum(part.outputs.shape[1] for part in tree.maps[0].parts)
+        if not self.max_depth:
+            return None
+        whole = GTM._sizes.choose(self.grid_size, self.basis_size, rows, outputs, self.saliency)
+        if (leaves := len(tree.shape.leaves)) > 1:
+            shared = np.maximum(grown, np.ceil(np.divide(whole, math.sqrt(leaves))))
+            whole = int(shared[0]), int(shared[1])
+        return None if whole == grown else whole
 
     def split(self, node: int, points: ArrayLike) -> Self:
         """Give the leaf `node` a child at each of the (children, 2) `points` on its map.
