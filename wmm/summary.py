@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from wmm.headline import alternatives, headline
 from wmm.inference.summaries.partitions import evenly, least_size, overlap
+from wmm.pipelines import named_model
 from wmm.wording import counted, listed, size_of
 
 MOST_CLUSTERS = 20
@@ -48,14 +49,16 @@ class Words(NamedTuple):
 
 
 def explain(model: Any, truth: ArrayLike | None = None) -> str:
-    """The answer that ``wmm fit`` prints, for any fitted estimator.
+    """The answer that ``wmm fit`` prints, for a fitted model or a pipeline that ends in one.
 
     Parameters
     ----------
     truth
         Each training row's class, or None or NaN where it is unknown, to score the fit against.
     """
-    check_is_fitted(model)
+    check_is_fitted(model := named_model(model))
+    if not hasattr(model, "training_"):
+        raise TypeError(f"model must be, or end in, one of wmm's, not {type(model).__name__}.")
     classes = None if truth is None else pd.Series(np.asarray(truth, object))
     if classes is not None:
         if len(classes) != len(model.map_):

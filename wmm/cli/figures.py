@@ -25,7 +25,7 @@ _OF_MIXTURES = "clusters", "density", "latent", "coclustering", "traces"
 _OF_MAPS = "map", "magnification", "relevances", "curvature", "saliency", "tree", "trajectory"
 # A grid model's map is square, and would be cramped in the usual figure.
 _INCHES = dict.fromkeys(("map", "curvature", "truth"), MAP_SIZE) | {"trajectory": TRAJECTORY_SIZE}
-NAMES = tuple(f"{name}.png" for name in (*_OF_MIXTURES, *_OF_MAPS, "truth"))
+NAMES = tuple(f"{name}.png" for name in (*_OF_MIXTURES, *_OF_MAPS, "curves", "truth"))
 
 
 def names(model: Estimator, has_truth: bool) -> list[str]:
@@ -39,6 +39,13 @@ def has_tree(model: Estimator) -> TypeGuard[WarpedMixture]:
     if not isinstance(model, WarpedMixture):
         return False
     return hasattr(model, "linkage_") if hasattr(model, "labels_") else model.join
+
+
+def has_curves(model: Estimator) -> TypeGuard[WarpedMixture]:
+    """Whether it is a mixture that has curves, or may have once it is fitted."""
+    if not isinstance(model, WarpedMixture):
+        return False
+    return not hasattr(model, "labels_") or bool(model.curves())
 
 
 def save_fit(model: Estimator, truth: pd.Series | None, folder: Path) -> None:
@@ -59,7 +66,8 @@ def save_fit(model: Estimator, truth: pd.Series | None, folder: Path) -> None:
 def _plots(model: Estimator) -> dict[str, Callable[..., Any]]:
     if isinstance(model, WarpedMixture):
         drawn = [name for name in _OF_MIXTURES if name != "traces" or model.method != "quick"]
-        return {name: getattr(plot, name) for name in drawn + ["tree"] * has_tree(model)}
+        drawn += ["tree"] * has_tree(model) + ["curves"] * has_curves(model)
+        return {name: getattr(plot, name) for name in drawn}
     plots: dict[str, Callable[..., Any]] = {"map": plot.embedding}
     if isinstance(model, GeometryMixin):
         plots["magnification"] = partial(plot.embedding, background="magnification")

@@ -16,6 +16,7 @@ from wmm.cli.inputs import sequence_edges
 from wmm.cli.reading import Reading
 from wmm.cli.streams import file_or_stdout, identify, say
 from wmm.estimators.base import Estimator, load
+from wmm.estimators.curves import with_positions
 from wmm.estimators.density import Density
 from wmm.estimators.gtm.mixed import MixedDensity
 from wmm.estimators.novelty import NoveltyDetector
@@ -54,7 +55,8 @@ def predict_table(
 
     def answer(chunk: Table, values: Values, _: list[str]) -> pd.DataFrame:
         nonlocal novel
-        answers = with_novelty(model.annotate(values), detector, values).tail(len(chunk.cells))
+        answers = with_novelty(model.annotate(values), detector, values)
+        answers = with_positions(model, answers, values).tail(len(chunk.cells))
         novel += 0 if detector is None else int(answers.novel.sum())
         return append_results(chunk, answers)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
@@ -15,19 +16,26 @@ from wmm.cli.predicting import detector_for, with_novelty
 from wmm.cli.source import Source, held_by, recover
 from wmm.cli.streams import open_text, say
 from wmm.estimators.base import Estimator
+from wmm.estimators.clustering import Clustering
+from wmm.estimators.curves import with_positions
 from wmm.estimators.gtm.hierarchical import HierarchicalGTM
 from wmm.estimators.warped_mixture import WarpedMixture
+from wmm.io.columns import words_in
 from wmm.io.outputs import append_results, write_csv
 from wmm.io.ownership import Inputs, check_folder, own_folder
 from wmm.report import inputs, page
+from wmm.report.paper_table import by_cluster
 from wmm.report.parts import SavedAt
+from wmm.report.profiles import MIN_CELLS
 from wmm.wording import listed
 
 RESULTS = (
     "report.html",
     "clusters.csv",
     "profiles.csv",
+    "characteristics.csv",
     "levels.csv",
+    "curves.csv",
     "tree.csv",
     "summary.json",
     "model.nc",
@@ -107,11 +115,19 @@ def write_results(
     if source.is_held is not None:
         # The model has its own answers for every row, but novelty needs the row's cells.
         answers = own.join(answers.drop(columns=own.columns)[source.is_held])
+    answers = with_positions(model, answers, values)
     frames = {**(tables or {}), "clusters.csv": append_results(source.table, answers)}
     if isinstance(model, WarpedMixture):
         frames["profiles.csv"] = model.profiles().columns.reset_index()
+    compared = None
+    if isinstance(model, Clustering):
+        frames["characteristics.csv"] = compared = _characteristics(model, source, 0)
+        if not source.page_has_rows:
+            compared = _characteristics(model, source._replace(outcomes=()), MIN_CELLS)
     if figures.has_tree(model):
         frames["levels.csv"] = _flat(model.levels())
+    if figures.has_curves(model):
+        frames["curves.csv"] = _paths(model)
     if isinstance(model, HierarchicalGTM):
         frames["tree.csv"] = model.tree_.reset_index()
     facts = summary.summarise(model, source.measurements, source.truth)
@@ -128,7 +144,9 @@ def write_results(
         model.save(draft / "model.nc")
         figures.save_fit(model, source.truth, draft)
         words = summary.words_for(facts)
-        report = page.render(model, known, words, source.name, saved, source.page_has_rows)
+        report = page.render(
+            model, known, words, source.name, saved, source.page_has_rows, compared
+        )
         (draft / "report.html").write_bytes(report)
     written = ", ".join(_names(model, source.truth is not None))
     say("", *summary.describe_fit(facts), "", f"Written to {out}: {written}", _sharing(source))
@@ -146,13 +164,39 @@ def _flat(levels: pd.DataFrame) -> pd.DataFrame:
     return levels[["n_clusters", "probability", "support"]].assign(**sides, splits=levels.splits)
 
 
+def _characteristics(model: Clustering, source: Source, min_cells: int) -> pd.DataFrame:
+    """Of the fitted cells as the model reads them, so that its codes for missing ones count so."""
+    values, table = source.measurements.values, source.table
+    rows = np.arange(len(values))[slice(None) if source.is_held is None else source.is_held]
+    fitted = inputs.in_cells(model, model.encode(inputs.as_fitted(model, values))[rows])
+    others = pd.DataFrame({name: words_in(table, name) for name in source.outcomes}, values.index)
+    parts = fitted.set_axis(values.columns, axis="columns"), others.iloc[rows]
+    return by_cluster(model, *parts, rows, min_cells, table.decimal)
+
+
+def _paths(model: WarpedMixture) -> pd.DataFrame:
+    """A line for each curve, column and position."""
+    tables = []
+    for cluster in model.curves():
+        path, lower, upper, closed, _ = model.curve(cluster)
+        parts = {"mean": path, "lower": lower, "upper": upper}
+        table = pd.DataFrame({name: part.unstack() for name, part in parts.items()})
+        table = table.rename_axis(["column", "position"]).reset_index()
+        tables.append(table.assign(cluster=cluster, closed=closed)[["cluster", "closed", *table]])
+    return pd.concat(tables)
+
+
 def _names(model: Estimator, has_truth: bool) -> list[str]:
     names = {"report.html", "clusters.csv", "summary.json", "model.nc"}
     names.update(figures.names(model, has_truth))
     if isinstance(model, WarpedMixture):
         names.add("profiles.csv")
+    if isinstance(model, Clustering):
+        names.add("characteristics.csv")
     if figures.has_tree(model):
         names.add("levels.csv")
+    if figures.has_curves(model):
+        names.add("curves.csv")
     if isinstance(model, HierarchicalGTM):
         names.add("tree.csv")
     return [name for name in RESULTS if name in names]

@@ -36,6 +36,7 @@ class Source(NamedTuple):
     shown: list[str]  # the columns that the page holds beside the fitted ones
     page_has_rows: bool
     is_held: np.ndarray | None = None  # by row, if only the model is left and may lack some
+    outcomes: Sequence[str] = ()  # the shown columns that are to be compared between clusters
 
     def describe(self) -> dict[str, Any]:
         """What `recover` needs in ``summary.json``, since ``clusters.csv`` does not say it."""
@@ -47,6 +48,7 @@ class Source(NamedTuple):
             "line_of_row": {str(row): int(lines[row]) for row in jumps},
             "missing": self.table.missing,
             "shown_columns": self.shown,
+            "outcomes": list(self.outcomes),
             "page_has_rows": self.page_has_rows,
         }
 
@@ -70,7 +72,8 @@ def from_table(
     shown = [column for column in measurements.set_aside if column in (allowed - ignored) | asked]
     # A file's name may hold bytes that are no text.
     name = name.encode(errors="replace").decode()
-    return Source(name, table, measurements, truth, shown, sharing.rows), noise, extras
+    source = Source(name, table, measurements, truth, shown, sharing.rows)
+    return source._replace(outcomes=[name for name in shown if name in asked]), noise, extras
 
 
 def recover(model: Estimator, folder: Path) -> Source | None:
@@ -120,4 +123,5 @@ def _read_back(model: Estimator, folder: Path) -> Source:
         words_in(table, facts["truth"]["column"]) if "truth" in facts else None,
         [name for name in about.get("shown_columns", []) if name in table.cells],
         about.get("page_has_rows", True),
+        outcomes=[name for name in about.get("outcomes", []) if name in table.cells],
     )

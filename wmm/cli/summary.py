@@ -7,6 +7,7 @@ import pandas as pd
 from wmm.cli.catalogue import as_options
 from wmm.estimators.base import Estimator
 from wmm.io.columns import Measurements
+from wmm.report.paper_methods import describe_methods
 from wmm.summary import MORE_EFFORT, Words, gather, in_lines, in_words
 from wmm.wording import counted, listed, size_of
 
@@ -18,6 +19,7 @@ def summarise(
     facts = gather(model, truth, measurements.values.index)
     if "diagnostics" in facts:
         facts["diagnostics"]["verdict"] = as_options(facts["diagnostics"]["verdict"])
+    facts["methods"] = describe_methods(model, words_for(facts).verdict)
     return facts | {"set_aside": measurements.set_aside, "seed": model.random_state}
 
 

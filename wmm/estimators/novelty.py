@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OutlierMixin, clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,6 +17,7 @@ from wmm.estimators.density import Density
 from wmm.estimators.frames import indexed_like
 from wmm.estimators.preparation import row_hashes
 from wmm.inference.predictive.tails import Tail
+from wmm.pipelines import last_step, model_input, named_model
 
 COMPLETED_TOGETHER = 32  # reference rows whose gaps are drawn in one call
 TYPICAL_ROWS = 128  # sampled to show how surprising a column usually is
@@ -32,20 +34,20 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
     Parameters
     ----------
     model
-        Any of wmm's estimators that has a density. A fitted one is used as it is, and then `fit`
-        need not be called.
+        Any of wmm's estimators that has a density, or a `Pipeline` that ends in one. A fitted one
+        is used as it is, and then `fit` need not be called.
     false_alarm_rate
         The share of fresh rows from the training distribution that are to be flagged.
 
     Attributes
     ----------
     model_
-        The fitted model.
+        The fitted model, or a pipeline's last step, whose columns are the ones that are blamed.
     offset_
         The log density below which a row is novel.
     """
 
-    def __init__(self, model: Density, false_alarm_rate: float = 0.01) -> None:
+    def __init__(self, model: Density | Pipeline, false_alarm_rate: float = 0.01) -> None:
         self.model = model
         self.false_alarm_rate = false_alarm_rate
 
@@ -55,20 +57,22 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
         A model that is not yet fitted is copied, and the copy is fitted to `X`.
         """
         checks.check_share("false_alarm_rate", self.false_alarm_rate)
-        if not isinstance(self.model, Density):
-            raise TypeError(f"model must be a wmm estimator with a density, not {self.model!r}.")
-        if X is not None and not hasattr(self.model, "fitted_"):
-            self.model_, X = clone(self.model).fit(X), None
+        if not isinstance(last := last_step(self.model), Density):
+            raise TypeError(f"model must be a wmm estimator with a density, not {last!r}.")
+        fitted = self.model
+        if X is not None and not hasattr(last, "fitted_"):
+            fitted, X = clone(self.model).fit(X), None
         else:
-            check_is_fitted(self.model)
+            check_is_fitted(last)
             # A GTM works these out when first asked. Asked itself, it keeps them and saves them.
-            _ = self.model.held_out_log_density_
-            # A later fit of the model must not part it from this calibration.
-            self.model_ = copy.copy(self.model)
+            _ = last.held_out_log_density_
+        # A later fit of the model must not part it from this calibration.
+        self.model_ = copy.copy(named_model(fitted))
+        self._steps = copy.deepcopy(fitted, {id(last_step(fitted)): self.model_})
         training, self._entropies = self.model_.training_, dict[int, float]()
         own = pd.Series(self.model_.held_out_log_density_, training.hashes)
         self._held_out = own[~own.index.duplicated()]
-        table = training.shown_table if X is None else self.model_._validated(X)
+        table = training.shown_table if X is None else self._table(X)
         held_out = own.to_numpy()[training.shown_rows]
         scores = self._levelled(held_out, table) if X is None else self._unseen(table)
         reference = self._completed(scores, table)
@@ -76,13 +80,13 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
         self.tail_ = Tail.of(reference)
         self.offset_ = self.tail_.score_at(self.false_alarm_rate)
         for name in "n_features_in_", "feature_names_in_":
-            if hasattr(self.model_, name):
-                setattr(self, name, getattr(self.model_, name))
+            if hasattr(fitted, name):
+                setattr(self, name, getattr(fitted, name))
         return self
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """Each row's log density, as if its gaps held ordinary values and it were not fitted."""
-        table = self._ready().model_._validated(X)
+        table = self._ready()._table(X)
         return self._judged(table, self._unseen(table))
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
@@ -108,7 +112,7 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
 
         This scores the rows once for each column. A missing cell gets NaN.
         """
-        return indexed_like(self._blame(self._ready().model_._validated(X)), X)
+        return indexed_like(self._blame(self._ready()._table(X)), X)
 
     def annotate(self, X: ArrayLike, log_density: ArrayLike | None = None) -> pd.DataFrame:
         """Each row's ``p_value``, whether it is ``novel``, and if so the columns ``to_blame``.
@@ -116,7 +120,7 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
         `log_density` is the model's ``score_samples(X)``, if that is at hand. If it is a Series,
         the result takes its index, and so joins the table that it came from.
         """
-        table = self._ready().model_._validated(X)
+        table = self._ready()._table(X)
         scores = self._judged(table, self._unseen(table, log_density))
         novel, names = scores < self.offset_, np.full(len(table), "", dtype=object)
         if novel.any():
@@ -132,6 +136,10 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
 
     def _ready(self) -> Self:
         return self if hasattr(self, "tail_") else self.fit()
+
+    def _table(self, X: ArrayLike) -> np.ndarray:
+        """The rows as the model reads them, after any earlier steps of its pipeline."""
+        return self.model_.encode(model_input(self._steps, self.model_, X))
 
     def _unseen(self, table: np.ndarray, log_density: ArrayLike | None = None) -> np.ndarray:
         """The log densities of the rows' seen cells, held out for those that were fitted."""

@@ -20,6 +20,7 @@ from wmm.estimators.columns import detection, typed_table
 from wmm.estimators.columns.detection import ColumnTypes
 from wmm.estimators.columns.likelihood import Typed
 from wmm.estimators.columns.relevance import relevance
+from wmm.estimators.curves import CurvesMixin
 from wmm.estimators.geometry import GeometryMixin
 from wmm.estimators.gtm import coding
 from wmm.estimators.gtm.mixed import MixedDensity
@@ -50,7 +51,7 @@ class NoTreeError(ValueError, AttributeError):
     """A level was asked of a model without a tree. For `hasattr`, its attributes are absent."""
 
 
-class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
+class WarpedMixture(ClusterMixin, CurvesMixin, GeometryMixin, Clustering, MixedDensity):
     """Clusters of any shape: a Dirichlet-process mixture, warped by a Gaussian process.
 
     Parameters
@@ -489,6 +490,10 @@ class WarpedMixture(ClusterMixin, GeometryMixin, Clustering, MixedDensity):
     def summary(self) -> pd.DataFrame:
         """ArviZ's table for the quantities that relabelling and rotation leave alone."""
         return diagnostics.summary(self._posterior().trace)
+
+    def traces(self) -> dict[str, np.ndarray]:
+        """Those quantities and the sampler's statistics, by name: (chains, draws, ...) each."""
+        return self._posterior().trace._asdict()
 
     def to_arviz(self) -> Any:
         """Those quantities and the sampler's statistics, as the installed ArviZ takes them."""

@@ -49,6 +49,7 @@ _CALENDAR = {  # names, and the least and greatest value that go with them
 _PADDED = re.compile(r"0\d+")
 _RESULTS = (
     *("cluster", "probability", "log_density", "map_1", "map_2", "stray"),
+    *("position_lower", "position_upper"),
     *("predicted_class", "class_probability", "p_value", "novel", "to_blame"),
 )
 _MIN_PATTERN_ROWS = 10  # Fewer values fall into a pattern by chance.
@@ -105,6 +106,8 @@ def result_columns(cells: pd.DataFrame) -> set[str]:
         # The results of a run before the last have the suffix `_input`.
         if (suffix := name.removeprefix("map_1")) != name and f"map_2{suffix}" in names:
             found |= {result + suffix for result in _RESULTS}
+            # Without its interval, a column of this common name is the user's own.
+            found |= {f"position{suffix}"} if f"position_lower{suffix}" in names else set()
         # Intervals are given only for the cells that were filled in.
         ends = {f"{name}_lower", f"{name}_upper"}
         if ends <= names and (cells[f"{name}_lower"] == "").any():

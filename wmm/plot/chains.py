@@ -40,16 +40,16 @@ def traced(model: WarpedMixture) -> list[tuple[str, str, np.ndarray]]:
     """The title, unit and (chains, draws) values of each quantity that is worth a trace."""
     if model.method_ == "quick":
         return []
-    trace = model.fitted_.posterior.trace
+    trace = model.traces()
     return [
-        ("Number of clusters", "clusters", trace.n_clusters),
-        ("Agreement with one fixed partition", "share of pairs of rows", trace.coclustering),
-        ("Density at a typical row", "log density", trace.probe_log_density[..., 0]),
+        ("Number of clusters", "clusters", trace["n_clusters"]),
+        ("Agreement with one fixed partition", "share of pairs of rows", trace["coclustering"]),
+        ("Density at a typical row", "log density", trace["probe_log_density"][..., 0]),
         (
             "Noise" + " (fixed)" * ("log_noise" in model.diagnostics_.fixed),
             "log noise",
-            trace.log_noise,
+            trace["log_noise"],
         )
         if model.warp_ == "gp"
-        else ("Joint density", "log density", trace.lp),
+        else ("Joint density", "log density", trace["lp"]),
     ]

@@ -1,5 +1,5 @@
 """One HTML file, which opens offline, in which to explore a fit."""
 
-from wmm.report.page import save
+from wmm.report.page import characteristics, methods, save
 
-__all__ = ["save"]
+__all__ = ["characteristics", "methods", "save"]

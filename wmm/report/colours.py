@@ -54,6 +54,9 @@ def colourings(model: Estimator, sample: Sample) -> list[Colouring]:
         found.append(
             _by_size("time", sample.positions, "rows from the start", (0, sample.positions[-1]))
         )
+    if "position" in answers:
+        caption = "position along its curve"
+        found.append(_by_size("position", answers["position"].cells, caption, (0, 1)))
     if "p_value" in answers:
         # As for certainty, the rows to look at are the dark ones.
         logs = np.log10(answers["p_value"].cells.clip(1e-9))

@@ -20,14 +20,16 @@ from bokeh.models import (
 from bokeh.plotting import figure
 
 from wmm.estimators.base import Estimator
+from wmm.estimators.curves import Curve
 from wmm.estimators.gtm.hierarchical import HierarchicalGTM
 from wmm.estimators.gtm.temporal import TemporalGTM
+from wmm.estimators.warped_mixture import WarpedMixture
 from wmm.plot import style
-from wmm.report import colours, hierarchy, listing, playback
+from wmm.report import colours, curves, hierarchy, listing, playback
 from wmm.report.importance import is_category
 from wmm.report.levels import STEPS, Level
 from wmm.report.maps import GREYS, Map
-from wmm.report.parts import INK, SavedAt, chart, note, script
+from wmm.report.parts import INK, SavedAt, chart, choice, note, script
 from wmm.report.sample import LEADING_ANSWERS, Sample
 
 HEIGHT = 560
@@ -42,6 +44,7 @@ def explorer(
     model: Estimator,
     sample: Sample,
     maps: list[Map],
+    paths: dict[int, Curve],
     levels: dict[int, Level],
     slider: Slider | None,
     saved_at: SavedAt | None,
@@ -65,10 +68,10 @@ def explorer(
     plot.image("image", "x", "y", "dw", "dh", source=image, color_mapper=shades)
     _draw_rows(plot, source, sample, document)
 
-    which = _choice("Map", [one.name for one in maps])
+    which = choice("Map", [one.name for one in maps])
     which.visible = len(maps) > 1
     grounds = [ground["name"] for ground in maps[0].backgrounds]
-    ground = _choice("Background", [*grounds, "none"])
+    ground = choice("Background", [*grounds, "none"])
     ground_legend = note("background legend", is_markup=True)
     marks = ColumnDataSource(maps[0].marks, name="marks")
     # A column's name between dollar signs would otherwise be set as mathematics.
@@ -84,6 +87,8 @@ def explorer(
         source=source,
         image=image,
         marks=marks,
+        paths=curves.draw_on(plot),
+        own=slider and slider.value,
         axes=[plot.xaxis[0], plot.yaxis[0]],
         ranges=[plot.x_range, plot.y_range],
         slider=slider,
@@ -99,6 +104,8 @@ def explorer(
         below = [hierarchy.splitter(model, plot, which, marks, saved_at, document)]
     else:
         _number_clusters(plot, marks)
+    if isinstance(model, WarpedMixture) and paths:
+        views["curves"] = curves.view(model, paths, sample, source, document)
     if isinstance(model, TemporalGTM):
         below = [playback.player(model, sample, plot, source)]
     panel = [
@@ -112,12 +119,6 @@ def explorer(
     views["map"] = column(plot, *below, sizing_mode="stretch_width")
     views["panel"] = column(*panel, sizing_mode="stretch_width")
     return views | listing.views(model, sample, source, plot, which, slider)
-
-
-def _choice(title: str, names: list[str]) -> Select:
-    """Its value is a position, since the user's names need not differ from ours."""
-    options = [(str(at), name) for at, name in enumerate(names)]
-    return Select(name=title, title=title, options=options, value="0", sizing_mode="stretch_width")
 
 
 def _draw_rows(plot: figure, source: ColumnDataSource, sample: Sample, document: Document) -> None:
@@ -188,15 +189,15 @@ def _colour_choice(
     document: Document,
 ) -> list[LayoutDOM]:
     looks = colours.colourings(model, sample)
-    choice = _choice("Colour by", [look.name for look in looks])
+    menu = choice("Colour by", [look.name for look in looks])
     legend = note("legend", is_markup=True)
     plain = [look._asdict() for look in looks]
     parts = {"source": source, "fields": listing.fields_of(sample), "steps": STEPS}
-    recolour = script("recolour", looks=plain, choice=choice, legend=legend, **parts, **by_level)
-    for control in filter(None, (choice, by_level["slider"])):
+    recolour = script("recolour", looks=plain, choice=menu, legend=legend, **parts, **by_level)
+    for control in filter(None, (menu, by_level["slider"])):
         control.js_on_change("value", recolour)
     document.js_on_event(DocumentReady, recolour)
-    return [choice, legend]
+    return [menu, legend]
 
 
 def _generator(

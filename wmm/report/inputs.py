@@ -6,15 +6,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
 
 from wmm.estimators.base import Estimator
 from wmm.estimators.clustering import Clustering
+from wmm.estimators.curves import with_positions
 from wmm.estimators.density import Density
 from wmm.estimators.gtm.mixed import MixedDensity
 from wmm.estimators.novelty import NoveltyDetector
 from wmm.estimators.preparation import row_hashes
 from wmm.estimators.training import MOST_SHOWN_ROWS
+from wmm.io.outputs import names_beside
 from wmm.io.tables import Table, unique_names
+from wmm.pipelines import model_input
 
 MIN_KEPT = 100  # of the strangest rows, of the least certain, and of each cluster
 
@@ -42,6 +46,63 @@ def from_fit(
     return Known(rows, replace(table, cells=cells), list(values), numbers, answers.iloc[rows])
 
 
+def from_library(given: object, model: Estimator, table: ArrayLike | None) -> Known:
+    """The rows of `model`, which is what was `given` or the last step of that pipeline."""
+    if table is None or not isinstance(given, Pipeline):
+        return from_model(model, table)
+    known, (cells, _) = from_model(model, None), _pipeline_table(given, model, table)
+    cells = _as_text(cells.iloc[known.positions])
+    cells.columns = pd.Index(names_beside(list(cells), known.fitted))
+    made = known.table.cells.set_axis(cells.index)
+    return known._replace(table=replace(known.table, cells=pd.concat([made, cells], axis=1)))
+
+
+def whole_table(
+    given: object, model: Estimator, table: ArrayLike | None
+) -> tuple[pd.DataFrame, pd.DataFrame, np.ndarray]:
+    """The columns that made the fit, the table's others, and which training rows those hold.
+
+    The former are a pipeline's input. Without a `table`, the rows are those that the model keeps.
+    """
+    rows = np.arange(len(model.map_))
+    if table is None:
+        values = model.training_rows()
+        rows = rows[is_held(model, rows, values)]
+        return in_cells(model, values[rows]), pd.DataFrame(index=range(len(rows))), rows
+    if isinstance(given, Pipeline):
+        cells, fitted = _pipeline_table(given, model, table)
+        return cells[fitted], cells.drop(columns=fitted), rows
+    cells, fitted, values = _match(model, pd.DataFrame(table), rows)
+    return in_cells(model, values).set_axis(fitted, axis=1), cells.drop(columns=fitted), rows
+
+
+def _pipeline_table(
+    pipeline: Pipeline, model: Estimator, table: ArrayLike
+) -> tuple[pd.DataFrame, list[str]]:
+    """The table under names of text, and those of the pipeline's input, which must be right."""
+    cells = pd.DataFrame(table)
+    if len(cells) != len(model.map_):
+        raise ValueError(f"table has {len(cells):,} rows, but {len(model.map_):,} were fitted.")
+    wanted = list(getattr(pipeline, "feature_names_in_", []))
+    if lacking := [name for name in wanted if name not in cells]:
+        raise ValueError(f"table has no column {lacking[0]!r}, which was fitted.")
+    count = getattr(pipeline, "n_features_in_", cells.shape[1])
+    places = cells.columns.get_indexer_for(wanted) if wanted else np.arange(cells.shape[1])[:count]
+    rows = model.training_.shown_rows
+    own = cells.iloc[rows, places]
+    values = model.encode(model_input(pipeline, model, own if wanted else own.to_numpy()))
+    # A step's ``transform`` need not repeat its ``fit_transform`` to the last digit.
+    kept = model.training_rows(rows)
+    slack = 1e-4 * np.nan_to_num(np.fmax.reduce(np.abs(kept)))
+    if (wrong := rows[~np.isclose(values, kept, atol=slack, equal_nan=True).all(1)]).size:
+        raise ValueError(
+            f"Row {wrong.min()} of table does not come through the pipeline as it was fitted: pass "
+            "the training table, in the same order."
+        )
+    names = unique_names([name if isinstance(name, str) else "" for name in cells.columns])
+    return cells.set_axis(names, axis="columns"), [names[at] for at in places]
+
+
 def from_model(model: Estimator, table: ArrayLike | None) -> Known:
     """The rows as the model keeps them, or else as in the `table` that it was fitted to."""
     positions = _candidates(model, getattr(model, "held_out_log_density_", None))
@@ -53,6 +114,7 @@ def from_model(model: Estimator, table: ArrayLike | None) -> Known:
     answers = model.annotate().iloc[positions].reset_index(drop=True)
     if isinstance(model, Density):
         answers = answers.join(_novelty(model, positions, values, answers.log_density))
+    answers = with_positions(model, answers, as_fitted(model, pd.DataFrame(values)))
     return Known(positions, Table(cells, ".", True, "", "row"), fitted, values, answers)
 
 
@@ -123,11 +185,15 @@ def _match(
             f"Row {wrong.min()} of table is not the row that was fitted: pass the training table, "
             "in the same order."
         )
-    # Lists, tuples and other objects are shown, and made safe to download, as their text.
-    objects = cells.select_dtypes(object, exclude="string")
+    return _as_text(cells), fitted, values
+
+
+def _as_text(cells: pd.DataFrame) -> pd.DataFrame:
+    """Lists, tuples and other objects are shown, and made safe to download, as their text."""
+    cells, objects = cells.copy(deep=False), cells.select_dtypes(object, exclude="string")
     cells[objects.columns] = objects.map(str, na_action="ignore")
     index = cells.index.to_flat_index()
-    return cells.set_axis(index.map(str) if index.dtype == object else index), fitted, values
+    return cells.set_axis(index.map(str) if index.dtype == object else index)
 
 
 def _own_names(model: Estimator) -> list[str]:

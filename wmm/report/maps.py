@@ -10,6 +10,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from wmm.estimators.base import Estimator
+from wmm.estimators.curves import Curve
 from wmm.estimators.density import Density
 from wmm.estimators.geometry import GeometryMixin
 from wmm.estimators.gtm.base import GridDensity
@@ -22,7 +23,7 @@ from wmm.plot.lifts import lifted, lifted_by_mixture
 from wmm.plot.stacks import fanned
 from wmm.plot.topographies import AXES, EDGE, SHADES, on_node, rows_under
 from wmm.plot.views import Grid
-from wmm.report import colours
+from wmm.report import colours, curves
 from wmm.report.parts import hexes
 from wmm.report.sample import Sample
 from wmm.wording import counted
@@ -51,9 +52,10 @@ class Map(NamedTuple):
     marks: dict[str, list]  # the numbers of clusters, or of a node's children, and their places
     backgrounds: list[dict[str, Any]]
     generated: dict[str, Any] | None
+    paths: dict[str, list] | None = None  # of clusters that are curves, with their bands
 
 
-def maps_of(model: Estimator, sample: Sample) -> list[Map]:
+def maps_of(model: Estimator, sample: Sample, paths: dict[int, Curve] | None = None) -> list[Map]:
     """A hierarchy's maps by node; or else the model's one, and two columns if there are no more."""
     if isinstance(model, HierarchicalGTM):
         return _of_tree(model, sample)
@@ -76,7 +78,9 @@ def maps_of(model: Estimator, sample: Sample) -> list[Map]:
         points = np.column_stack([np.asarray(column.numbers) for column in columns])
         if len(whole := points[np.isfinite(points).all(1) & sample.is_framed]):
             axes, box = [column.name for column in columns], _frame(whole, points, 0.1)
-            maps.append(_map("the two columns", axes, box, points, [], None))
+            names = np.take(model.column_names(), model.training_.scaling.kept).tolist()
+            plane = _map("the two columns", axes, box, points, [], None)
+            maps.append(plane._replace(paths=curves.on_columns(paths or {}, names, box)))
     if isinstance(model, WarpedMixture):
         return [one._replace(marks=cluster_marks(model, sample, one)) for one in maps]
     return maps

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from bokeh.layouts import row
-from bokeh.models import CustomJS, Div, GlyphRenderer, LayoutDOM
+from bokeh.models import CustomJS, Div, GlyphRenderer, LayoutDOM, Select
 from bokeh.plotting import figure
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from matplotlib.colors import to_hex
@@ -16,6 +16,8 @@ from matplotlib.colors import to_hex
 INK = "#222222"
 MOST_DECIMALS = 8
 NARROWEST = 200  # pixels, to which a control may shrink
+# Bokeh never clears the outermost pixels of its canvas, where an earlier picture would linger.
+TRIMMED = ".bk-Canvas { clip-path: inset(1px) }"
 
 
 class SavedAt(NamedTuple):
@@ -56,6 +58,12 @@ def note(name: str, text: str = "", *, is_markup: bool = False) -> Div:
     )
 
 
+def choice(title: str, names: list[str]) -> Select:
+    """Its value is a position, since the user's names need not differ from ours."""
+    options = [(str(at), name) for at, name in enumerate(names)]
+    return Select(name=title, title=title, options=options, value="0", sizing_mode="stretch_width")
+
+
 def wrapping(*parts: LayoutDOM) -> LayoutDOM:
     """A row of controls, which goes on to another line on a narrow screen."""
     for part in parts:
@@ -69,6 +77,7 @@ def chart(**settings: Any) -> figure:
     """An empty chart, as wide as there is room for, and with no tools unless they are asked for."""
     plain = {"tools": "", "toolbar_location": None, "sizing_mode": "stretch_width"}
     plot = figure(**plain | settings)
+    plot.stylesheets = [*plot.stylesheets, TRIMMED]
     plot.toolbar.logo = None
     plot.grid.visible = False
     plot.axis.axis_label_text_font_style, plot.axis.minor_tick_line_color = "normal", None

@@ -26,7 +26,7 @@ MOST_CSV_BYTES = 2_000_000  # as the page spells them; the cells are in it once 
 MOST_SURVEYED_ROWS = 1000
 LONGEST_NAME, LONGEST_CELL = 80, 120
 DIGITS = 6
-LEADING_ANSWERS = ("cluster", "probability", "predicted_class")
+LEADING_ANSWERS = ("cluster", "probability", "predicted_class", "position")
 # The page has one word for each of these, wherever it shows them. Files keep the library's names.
 TERMS = {"probability": "certainty", "p_value": "novelty"}
 

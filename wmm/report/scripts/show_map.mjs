@@ -11,6 +11,9 @@ export default (parts, cause) => {
   legend.text = background?.legend ?? ""
   ground.disabled = map.backgrounds.length == 0
   marks.data = levels[slider?.value]?.marks[which.value] ?? map.marks
+  // The paths are those of the model's own clusters.
+  const none = Object.fromEntries(Object.keys(parts.paths.data).map((key) => [key, []]))
+  parts.paths.data = (slider?.value == parts.own && map.paths) || none
   if (cause === ground || cause === slider) return
 
   const spread = (values) => {
