@@ -86,7 +86,7 @@ def test_fit_writes_rows_a_strict_summary_a_model_and_pictures(fitted):
     outcome, folder = fitted
     names = {path.name for path in folder.glob("[!.]*")}
     assert names == set(outcome.out.split("Written to wmm-blobs: ")[1].splitlines()[0].split(", "))
-    assert len(names - {"levels.csv", "tree.png"}) == 11 and names <= set(results.RESULTS)
+    assert len(names - {"levels.csv", "tree.png"}) == 12 and names <= set(results.RESULTS)
     rows = pd.read_csv(folder / "clusters.csv", dtype={"id": str})
     assert list(rows.columns) == [*NAMES, "id", "kind", *ANSWERS]
     assert (rows.id[7], rows.kind[2]) == ("007", "'=a")
