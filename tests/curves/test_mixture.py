@@ -155,3 +155,24 @@ def test_the_page_charts_a_chosen_column_and_draws_paths_only_at_their_level(vis
 def test_the_experiment_scores_against_the_truth(tmp_path):
     found = experiment.main(["--quick", "--out", str(tmp_path), "--seed", "3"]).iloc[0]
     assert 0.98 < found.ours <= 1 and 0.7 < found.covered <= 1 and 0.7 < found.placed <= 1
+
+
+def test_flags_and_small_counts_make_no_curve():
+    rng = np.random.default_rng(0)
+    flag = rng.random(80) < 0.5
+    table = pd.DataFrame({"flag": 1.0 * flag, "size": rng.normal(size=80)})
+    assert wmm.WarpedMixture(method="quick", n_clusters=1, random_state=0).fit(table).curves() == []
+
+
+def test_a_path_passes_through_zero_degrees_and_between_whole_counts():
+    rng = np.random.default_rng(0)
+    along = rng.uniform(-1, 1, 80)
+    table = pd.DataFrame({"depth": along**2 + rng.normal(0, 0.03, 80)})
+    table["bearing"] = (60 * along + rng.normal(0, 2, 80)) % 360
+    table["visits"] = np.rint(4 + 3 * along + rng.normal(0, 0.3, 80))
+    types = {"bearing": "angle", "visits": "count"}
+    model = wmm.WarpedMixture(method="quick", n_clusters=1, column_types=types, random_state=0)
+    curve = model.fit(table).curve(0)
+    assert (curve.upper.bearing - curve.lower.bearing).max() < 15
+    assert np.cos(np.radians(curve.path.bearing)).min() > 0.3
+    assert curve.path.visits.nunique() == len(curve.path)

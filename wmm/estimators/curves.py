@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from wmm.estimators import checks
 from wmm.estimators.frames import indexed_like
-from wmm.estimators.scaling import Scaling
+from wmm.estimators.scaling import Scaling, rounding_variance
 from wmm.inference.curves.arcs import POINTS, cross_sections
 from wmm.inference.curves.paths import MAX_ROWS, MIN_ROWS, Paths, fit_paths
 from wmm.inference.runtime.blas import single_threaded
@@ -77,8 +77,10 @@ class CurvesMixin:
         standard = np.zeros((*paths.draws.shape[:2], len(units.kept)))
         standard[..., _is_measured(self)] = cross_sections(paths.draws, paths.closed)
         numbers = [at for at, name in enumerate(names) if name not in self.categories_]
-        draws = units.undo(standard.reshape(-1, len(units.kept)))[:, numbers]
-        draws = draws.reshape(-1, POINTS, len(numbers))
+        draws = units.undo(standard.reshape(-1, len(units.kept))).reshape(-1, POINTS, len(names))
+        if (angles := units.coordinates.angles) is not None:
+            draws = angles.centred(draws.swapaxes(0, 1)).swapaxes(0, 1)
+        draws = draws[..., numbers]
         index = pd.Index(np.arange(POINTS) / (POINTS - 1), name="position")
         parts = draws.mean(0), *np.quantile(draws, [0.5 - coverage / 2, 0.5 + coverage / 2], 0)
         path, lower, upper = (pd.DataFrame(one, index, np.take(names, numbers)) for one in parts)
@@ -145,13 +147,19 @@ def _paths(model: Any, cluster: int, force: bool) -> _Sampled | None:
 
 def _sample(model: Any, table: np.ndarray, thickest: float) -> _Sampled | None:
     """With the fit's log scales or without them, by evidence: a bend alone can skew a column."""
-    logged, trials = model.training_.scaling._replace(spikes=None), []
+    fitted, trials = model.training_.scaling, []
+    # A path passes between the whole values of a count, and ties need no widening along it.
+    smooth = fitted.supports._replace(counts=None, levels=None)
+    logged = fitted._replace(spikes=None, supports=smooth)
     for units in [logged] if logged.skews is None else [logged, logged._replace(skews=None)]:
         if not _can_hold_a_path(rows := _standard(model, units, table)):
             return None
+        # Cells are jittered as much as they were rounded, or a path from one value of a flag to the
+        # other would seem to fit that column without any noise.
+        jitter = np.random.default_rng(0).normal(size=rows.shape) * rounding_variance(rows) ** 0.5
         # The matrices are small, and threads would only wait for one another.
         with single_threaded():
-            paths = fit_paths(rows, np.random.default_rng(0), thickest)
+            paths = fit_paths(rows + jitter, np.random.default_rng(0), thickest)
         if paths is not None:
             jacobian = units.log_jacobian(units.apply(table)).sum()
             trials.append((paths.evidence + jacobian, _Sampled(paths, units)))
