@@ -119,10 +119,16 @@ class Fold(NamedTuple):
     features: np.ndarray  # the monomials of the rows' points
     flags: np.ndarray
     columns: Columns
+    weights: np.ndarray  # of the rows, with a mean of one
 
     @classmethod
     def of(
-        cls, table: np.ndarray, columns: Columns, rounding: np.ndarray, is_used: np.ndarray
+        cls,
+        table: np.ndarray,
+        columns: Columns,
+        rounding: np.ndarray,
+        is_used: np.ndarray,
+        weights: np.ndarray | None = None,
     ) -> "Fold":
         """The rows `is_used`. The others show how much noise lies outside the subspace."""
         numbers = columns.numbers(table)
@@ -133,7 +139,8 @@ class Fold(NamedTuple):
             residual = _residual_noise(numbers[~is_used], axes)
         floor = columns.numbers(rounding[None])[0] + MIN_VARIANCE * unit**2
         cells = monomials(numbers[is_used] @ axes / unit), columns.flags(table[is_used])
-        return cls(centre, axes * unit, floor, residual, *cells, columns)
+        weights = np.ones(is_used.sum()) if weights is None else weights[is_used]
+        return cls(centre, axes * unit, floor, residual, *cells, columns, weights / weights.mean())
 
     def fit(self, shares: np.ndarray, steps: int) -> FactorMixture:
         """EM from (components, rows) responsibilities, of which the last are `BACKGROUNDS`'.
@@ -144,10 +151,10 @@ class Fold(NamedTuple):
         found, log_shares = self._em(shares, steps)
         if steps:
             terms = self._log_terms(found, log_shares)
-            score = e_step(terms.copy())[1].sum()
+            score = e_step(terms.copy())[1] @ self.weights
             terms[-len(BACKGROUNDS)] = -np.inf
             rival = self._em(e_step(terms)[0], RIVAL_STEPS)
-            if e_step(self._log_terms(*rival))[1].sum() > score:
+            if e_step(self._log_terms(*rival))[1] @ self.weights > score:
                 found, log_shares = rival
         found = found._replace(covariances=self._without_residual(found.covariances))
         noise = self.floor + self.residual
@@ -159,7 +166,7 @@ class Fold(NamedTuple):
         whole = m_step(np.ones((1, len(self.flags))), self.features, rank)
         wide = BACKGROUNDS[:, None, None] * (whole.covariances + self._projected(self.floor))
         for step in range(steps + 1):
-            shares = shares + 1e-9  # so that no component vanishes
+            shares = shares * self.weights + 1e-9  # so that no component vanishes
             found = m_step(shares[:count], self.features, rank)
             members = found.weights * (shares[:count].sum() + PRIOR_MEMBERS)
             sizes = np.append(members, shares[count:].sum(1) + PRIOR_OUTLIERS)

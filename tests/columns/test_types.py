@@ -95,6 +95,7 @@ def test_declared_types_override_and_are_saved(tmp_path):
     assert same.column_types_ == model.column_types_ == TYPES | changed
     assert same.column_types == changed and same.categories_["pain"] == list("12345")
     assert_array_equal(same.score_samples(FRAME), model.score_samples(FRAME))
+    assert set(same.decode(same.sample(9, given={"pain": 2})[0]).pain) == {"2"}
     assert_array_equal(same.sample(50)[0], model.sample(50)[0])
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 import wmm
@@ -167,3 +168,21 @@ def test_a_fit_with_words_is_saved_whole_and_has_a_report(path, tmp_path):
     wmm.report.save(loaded, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "3 clusters" in page and all(word in page for word in WORDS)
+
+
+def test_a_sampled_fit_keeps_to_its_types_and_its_weights():
+    frame = FRAME.assign(x=FRAME.x + 1.3, y=(6 * FRAME.y).round().abs())
+    model = wmm.WarpedMixture(**LEAST_EFFORT, warp="none")
+    with pytest.warns(ConvergenceWarning):
+        model.fit(frame, sample_weight=np.array([1, 1, 20])[TRUTH])
+    assert list(model.column_types_.values()) == ["positive", "count", "category"]
+    x, y, _ = model.sample(2000)[0].T
+    assert x.min() > 0 and y.min() == 0 and (y == y.round()).all()
+    assert (x > 1.8).mean() == pytest.approx(400 / 570, abs=0.07)
+    # Given the number, the counts and the words have probabilities that sum to one.
+    cells = pd.MultiIndex.from_product([[1.3], range(120), WORDS], names=list(frame))
+    scores = model.score_samples(cells.to_frame(index=False))
+    alone = model.score_samples(pd.DataFrame({"x": [1.3], "y": np.nan, "tree": None}))
+    assert logsumexp(scores) == pytest.approx(alone.item(), abs=1e-3)
+    assert_allclose(model.score_samples(frame), model.log_density_)
+    assert 0 < np.median(model.log_density_ - model.held_out_log_density_) < 1

@@ -30,9 +30,16 @@ def fit_table(
         "known": "known_labels",
         "sequence": "lengths",
         "noise": "noise",
+        "types": "column_types",
+        "categories": "column_types",
+        "weights": "sample_weight",
     }.items():
         if getattr(choice, option) and keyword not in takes:
-            raise ValueError(f"{type(model).__name__} takes no --{option}; choose another --model")
+            flag = "--type" if option == "types" else f"--{option}"
+            raise ValueError(f"{type(model).__name__} takes no {flag}; choose another --model")
+    choice = choice._replace(takes_words=model.get_params().get("join", False))
+    if choice.categories and not choice.takes_words:
+        raise ValueError("--categories needs the cluster tree, so it cannot go with join=false")
     if sharing.show and not sharing.rows:
         raise ValueError("--show puts a column's rows on the page, so it cannot go with --no-rows")
     destination = Destination(out, overwrite, identify(reading.path))
@@ -68,8 +75,12 @@ def _fit(
     tables: Mapping[str, pd.DataFrame] | None = None,
 ) -> None:
     say(table.understood)
-    source, noise, extras = from_table(name, table, choice, sharing)
+    source, arguments, extras = from_table(name, table, choice, sharing)
     say(*summary.describe_columns(source.measurements))
-    model.set_params(**{"noise": noise} if noise else {})
-    values = source.measurements.values
-    write_results(model, lambda: model.fit(values, **extras), source, destination, tables)
+    model.set_params(**arguments)
+
+    def fit() -> None:
+        model.fit(source.measurements.values, **extras)
+        say(*summary.describe_types(getattr(model, "column_types_", {})))
+
+    write_results(model, fit, source, destination, tables)

@@ -1,17 +1,33 @@
 """Options of the form NAME=VALUE, and the table's columns that options give a use."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from wmm.io.columns import Measurements, choose_measurements, find_column, words_in
+from wmm.io.columns import (
+    Measurements,
+    choose_measurements,
+    find_column,
+    match_measurements,
+    numbers_and_words,
+    words_in,
+)
+from wmm.io.roles import is_class_name
 from wmm.io.tables import Table
 
 WORDY_NOISES = ("bernoulli", "categorical")
+USES = {
+    "truth": "true classes",
+    "known": "known classes",
+    "sequence": "sequences",
+    "weights": "weights",
+}
+MOSTLY_WORDS = 4  # columns of words for each of numbers, from which they are fitted unasked
 
 
 class Choice(NamedTuple):
@@ -23,6 +39,10 @@ class Choice(NamedTuple):
     known: str | None = None
     sequence: str | None = None
     noise: Sequence[str] = ()  # each like COLUMN=KIND
+    types: Sequence[str] = ()  # the same
+    categories: bool = False
+    weights: str | None = None
+    takes_words: bool = False  # whether the model fits words without being told their noise
 
 
 class Chosen(NamedTuple):
@@ -30,14 +50,13 @@ class Chosen(NamedTuple):
 
     measurements: Measurements
     truth: pd.Series | None
-    noise: dict[str, str]
+    arguments: dict[str, Any]  # of the estimator
     extras: dict[str, Any]  # the keywords of the estimator's ``fit``
 
 
 def choose(table: Table, choice: Choice) -> Chosen:
     """Find the measurements, and set aside the columns that have another use."""
-    uses = {"truth": "true classes", "known": "known classes", "sequence": "sequences"}
-    asked = {option: getattr(choice, option) for option in uses}
+    asked = {option: getattr(choice, option) for option in USES}
     names = {option: find_column(table, name) for option, name in asked.items() if name is not None}
     cells = {option: words_in(table, name) for option, name in names.items()}
     for option, words in cells.items():
@@ -49,15 +68,53 @@ def choose(table: Table, choice: Choice) -> Chosen:
     noise = {
         find_column(table, name): kind for name, kind in pairs("--noise", choice.noise).items()
     }
-    values, set_aside = choose_measurements(
-        table,
-        None if choice.columns is None else choice.columns.split(","),
-        choice.ignore,
-        names.values(),
-        [name for name, kind in noise.items() if kind in WORDY_NOISES],
+    types = {find_column(table, name): kind for name, kind in pairs("--type", choice.types).items()}
+    columns = None if choice.columns is None else choice.columns.split(",")
+    wordy, left_out = [name for name, kind in noise.items() if kind in WORDY_NOISES], list[str]()
+    if choice.takes_words:
+        wordy, left_out = _categories(table, choice, types, names.values())
+    values, set_aside = choose_measurements(table, columns, choice.ignore, names.values(), wordy)
+    set_aside |= {name: USES[option] for option, name in names.items()}
+    set_aside |= {name: f"{set_aside[name]}; --categories fits it" for name in left_out}
+    for name in types.keys() & set_aside.keys():
+        raise ValueError(
+            f"--type names {name!r}, which is set aside ({set_aside[name]}); "
+            "fit it with --columns, or drop its --type"
+        )
+    if "weights" in names:
+        extras["sample_weight"] = _weights(table, names["weights"])
+    arguments = {name: own for name, own in (("noise", noise), ("column_types", types)) if own}
+    return Chosen(Measurements(values, set_aside), cells.get("truth"), arguments, extras)
+
+
+def _categories(
+    table: Table, choice: Choice, types: dict[str, str], reserved: Iterable[str]
+) -> tuple[list[str], list[str]]:
+    """The columns to fit as words, and those that ``--categories`` would add.
+
+    A column of words is often the known class, and to fit that would be circular.
+    """
+    excluded = {*reserved, *(find_column(table, name) for name in choice.ignore)}
+    numbers, words = (
+        [name for name in kind if name not in excluded] for kind in numbers_and_words(table)
     )
-    set_aside |= {name: uses[option] for option, name in names.items()}
-    return Chosen(Measurements(values, set_aside), cells.get("truth"), noise, extras)
+    named = [name for name, kind in types.items() if kind == "category" or name in words]
+    if choice.columns is not None:
+        return named + words, []
+    others = [name for name in words if name not in named and not is_class_name(name)]
+    if choice.categories or len(others) >= MOSTLY_WORDS * len(numbers):
+        return named + others, []
+    return named, others
+
+
+def _weights(table: Table, name: str) -> np.ndarray:
+    weights = match_measurements(replace(table, has_header=True), [name]).values[name]
+    if (wrong := weights[~((weights >= 0) & (weights % 1 == 0))]).size:
+        raise ValueError(
+            f"{table.row_word} {wrong.index[0]}, column {name!r}: --weights needs a count in "
+            "every row; scale and round them to whole numbers from 0"
+        )
+    return weights.to_numpy()
 
 
 def sequence_edges(names: pd.Series) -> np.ndarray:

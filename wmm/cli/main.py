@@ -50,6 +50,9 @@ def fit(
     known: options.Known = None,
     sequence: options.Sequence = None,
     noise: options.Noise = None,
+    types: options.Types = None,
+    categories: options.Categories = False,
+    weights: options.Weights = None,
     seed: options.Seed = 0,
     latent_dim: options.LatentDim = None,
     warp: options.Warp = None,
@@ -88,7 +91,9 @@ def fit(
         "verbose": not quiet,
     }
     estimator = build(model, arguments, pairs("--set", settings or ()))
-    choice = Choice(columns, ignore or (), truth, known, sequence, noise or ())
+    choice = Choice(
+        columns, ignore or (), truth, known, sequence, noise or (), types or (), categories, weights
+    )
     out = out or Path("wmm-" + ("stdin" if table == "-" else Path(table).stem))
     reading = Reading(table, header, sheet, missing or ())
     with computing(scheduler):

@@ -70,6 +70,19 @@ Noise = Annotated[
         metavar="COL=KIND", help="For a GTM: bernoulli, categorical or poisson. May be repeated."
     ),
 ]
+Types = Annotated[
+    list[str] | None,
+    Option(
+        "--type",
+        metavar="COL=KIND",
+        help="continuous, positive, share, count, ordinal, binary, category or angle. "
+        "May be repeated.",
+    ),
+]
+Categories = Annotated[bool, Option("--categories", help="Fit the columns of words too.")]
+Weights = Annotated[
+    str | None, Option(metavar="COL", help="A column that says how many times each row counts.")
+]
 Sequence = Annotated[
     str | None, Option(metavar="COL", help="For temporal-gtm: a column that names each sequence.")
 ]

@@ -55,9 +55,9 @@ class Source(NamedTuple):
 
 def from_table(
     name: str, table: Table, choice: Choice, sharing: Sharing
-) -> tuple[Source, dict[str, str], dict[str, Any]]:
-    """The source that the options make of a table, its columns' noises and the fit's keywords."""
-    measurements, truth, noise, extras = choose(table, choice)
+) -> tuple[Source, dict[str, Any], dict[str, Any]]:
+    """The source that the options make of a table, the estimator's arguments and the fit's."""
+    measurements, truth, arguments, extras = choose(table, choice)
     asked, ignored = (
         {find_column(table, name) for name in names} for names in (sharing.show, choice.ignore)
     )
@@ -73,7 +73,7 @@ def from_table(
     # A file's name may hold bytes that are no text.
     name = name.encode(errors="replace").decode()
     source = Source(name, table, measurements, truth, shown, sharing.rows)
-    return source._replace(outcomes=[name for name in shown if name in asked]), noise, extras
+    return source._replace(outcomes=[name for name in shown if name in asked]), arguments, extras
 
 
 def recover(model: Estimator, folder: Path) -> Source | None:

@@ -20,6 +20,9 @@ def summarise(
     if "diagnostics" in facts:
         facts["diagnostics"]["verdict"] = as_options(facts["diagnostics"]["verdict"])
     facts["methods"] = describe_methods(model, words_for(facts).verdict)
+    if hasattr(model, "column_types_"):
+        facts["column_types"] = model.column_types_
+        facts["relevance"] = model.relevance_.round(3).to_dict()  # type: ignore[attr-defined]
     return facts | {"set_aside": measurements.set_aside, "seed": model.random_state}
 
 
@@ -40,6 +43,15 @@ def describe_columns(measurements: Measurements) -> list[str]:
         reasons = [f"{name} ({reason})" for name, reason in set_aside.items()]
         lines.append(f"Set aside: {listed(reasons)}.")
     return lines
+
+
+def describe_types(types: dict[str, str]) -> list[str]:
+    """The columns of each type, unless all are continuous."""
+    groups: dict[str, list[str]] = {}
+    for name, kind in types.items():
+        groups.setdefault(kind, []).append(name)
+    parts = [f"{kind} ({listed(names)})" for kind, names in groups.items()]
+    return [f"Types: {'; '.join(parts)}."] if groups.keys() - {"continuous"} else []
 
 
 def describe_fit(facts: dict[str, Any]) -> list[str]:

@@ -24,6 +24,7 @@ from wmm.estimators.frames import as_pandas, indexed_like
 from wmm.estimators.missing_values import MissingValues
 from wmm.estimators.preparation import Prepared, prepare
 from wmm.estimators.training import Training, in_chunks
+from wmm.estimators.weights import collapsed, read_weights, repeats
 from wmm.inference.protocols import Locator
 from wmm.inference.runtime.compilation import make_room
 from wmm.inference.runtime.workers import Workers, interruptible, working
@@ -83,7 +84,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self._fit(X)
 
     def _fit(self, X: ArrayLike, **extras: Any) -> Self:
-        """Fit, handing `extras` to `_learn`."""
+        """Fit, handing `extras` to `_learn`. Any ``weights`` among them repeat the rows."""
         checks.check_choice("scale", self.scale, self._scales)
         checks.check_choice("verbose", self.verbose, (True, False))
         checks.check_positive("max_time", self.max_time, None)
@@ -94,7 +95,12 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             table, codes, notes = self._training_table(as_pandas(X))
             make_room()
             with self._working() as workers:
-                prepared = self._prepare(table, rng)
+                if extras.get("weights") is None:
+                    prepared = self._prepare(table, rng)
+                else:
+                    extras["weights"] = read_weights(extras["weights"], len(table))
+                    rows = repeats(extras["weights"], table.shape[1])
+                    prepared = collapsed(self._prepare(table[rows], rng), table, rows)
                 units = prepared.scaling._replace(missing_codes=codes)
                 prepared = prepared._replace(scaling=units, notes=notes + prepared.notes)
                 self._adopt(*self._learn(prepared, workers, rng, **extras))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wmm.estimators import profiles
+from wmm.estimators import weights as weighting
 from wmm.estimators.columns.likelihood import Typed
 from wmm.estimators.gtm.coding import Coding
 from wmm.estimators.known_labels import Known
@@ -26,6 +27,7 @@ from wmm.inference.tree.memberships import Memberships
 from wmm.inference.tree.survey import MAX_ROWS
 
 OUTLIER = 0.5  # the probability of being in no cluster above which a row is marked
+SLIGHT = 1.1  # counts with a lower mean move no row's density enough to score the rows again
 _UNMEASURED = Moments(*np.zeros((3, 0, 0)))
 
 
@@ -42,6 +44,7 @@ class Fitted(NamedTuple):
     memberships: Memberships | None = None  # of the training rows
     coding: Coding | None = None  # None if every column is of numbers
     types: list[str] | None = None  # of the user's columns; None if the fit knew of none
+    weights: np.ndarray | None = None  # of the training rows, if they were given
 
 
 class Parts(NamedTuple):
@@ -53,6 +56,26 @@ class Parts(NamedTuple):
     coding: Coding | None
     types: list[str]
     known: Known | None
+    weights: np.ndarray | None
+
+
+def with_counts(parts: Parts, prepared: Prepared, rng: np.random.Generator) -> Parts:
+    """The same parts, in whose densities each fitted row counts as often as it occurs."""
+    if (counts := weighting.counts_of(prepared, parts.weights)) is None:
+        return parts
+    table, quick, posterior = prepared.table, parts.level.quick, parts.posterior
+    density = weighting.weighted_bag(quick.density, table, prepared.rounding, counts, rng)
+    parts = parts._replace(level=parts.level._replace(quick=quick._replace(density=density)))
+    if posterior is None:
+        return parts
+    numbers, held_out = density.columns.numbers(table), parts.held_out
+    ensemble = weighting.weighted_ensemble(posterior.ensemble, numbers, counts, rng)
+    if len(first := numbers[: len(held_out)]) and counts.mean() > SLIGHT * counts.min():
+        after, before = (
+            each.answer(first).log_density() for each in (ensemble, posterior.ensemble)
+        )
+        held_out = held_out + after - before
+    return parts._replace(posterior=posterior._replace(ensemble=ensemble), held_out=held_out)
 
 
 def of_components(
@@ -81,7 +104,7 @@ def of_tree(
     parts: Parts, n_clusters: int | None, prepared: Prepared, workers: Workers
 ) -> tuple[Fitted, Training]:
     """The fit at the level of `n_clusters`, or else at the likeliest, which the map shows."""
-    level, posterior, held_out, coding, types, known = parts
+    level, posterior, held_out, coding, types, known, weights = parts
     units, seen, nothing = prepared.scaling, _fitted_rows(prepared), np.zeros(0, int)
     if posterior is None:
         model: Level | WarpedLevel = level
@@ -94,7 +117,7 @@ def of_tree(
     placed = in_pieces(typed.place, prepared.original, workers)
     fitted = Fitted(posterior, drawn_rows, nothing, placed.memberships.outlier, _UNMEASURED, known)
     fitted = fitted._replace(
-        level=level, memberships=placed.memberships, coding=coding, types=types
+        level=level, memberships=placed.memberships, coding=coding, types=types, weights=weights
     )
     fitted = at_level(fitted, level.tree.likeliest(), *seen)
     answer = Answer(placed.log_densities, fitted.probabilities, placed.latent)
@@ -110,7 +133,8 @@ def at_level(fitted: Fitted, n_clusters: int, rows: np.ndarray, table: np.ndarra
     assert level is not None and memberships is not None
     clusters = level.tree.cut(n_clusters)
     probabilities = memberships.probabilities(level.tree, clusters)
-    by_size = np.argsort(-np.bincount(probabilities.argmax(1), minlength=n_clusters), kind="stable")
+    sizes = np.bincount(probabilities.argmax(1), fitted.weights, n_clusters)
+    by_size = np.argsort(-sizes, kind="stable")
     level = level._replace(clusters=np.argsort(by_size)[clusters])
     return _described(
         fitted._replace(probabilities=probabilities[:, by_size], level=level), rows, table
@@ -121,7 +145,11 @@ def _described(fitted: Fitted, rows: np.ndarray, table: np.ndarray) -> Fitted:
     """`fitted` with the profiles and known classes of its clusters."""
     labels, count = fitted.probabilities.argmax(1), fitted.probabilities.shape[1]
     members = np.where(fitted.stray <= OUTLIER, labels, -1)[rows]
-    moments = profiles.measure(profiles.with_flags(table, fitted.coding), members, count)
+    cells = profiles.with_flags(table, fitted.coding)
+    if fitted.weights is not None:
+        again = weighting.repeats(fitted.weights[rows], cells.shape[1])
+        cells, members = cells[again], members[again]
+    moments = profiles.measure(cells, members, count)
     return fitted._replace(
         moments=moments, known=fitted.known and fitted.known.with_clusters(labels, count)
     )

@@ -320,6 +320,7 @@ WARPED_MIXTURE = Record(
     memberships=Part("memberships", MEMBERSHIPS, along="row"),
     coding=Part("columns", COLUMNS),
     types=Value("column_types"),
+    weights=Value("sample_weight", "row"),
 )
 
 # The GP-LVM family.

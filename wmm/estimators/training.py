@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import jax
 import numpy as np
+import pandas as pd
 
 from wmm.estimators.plane import best_plane
 from wmm.estimators.preparation import Prepared, row_hashes
@@ -38,7 +39,7 @@ def training_of(
     prepared: Prepared, embedding: np.ndarray, labels: np.ndarray | None = None
 ) -> Training:
     """The record for the `embedding` of all the user's rows. The map is to show their `labels`."""
-    shown = prepared.order[:MOST_SHOWN_ROWS]
+    shown = pd.unique(prepared.order[:MOST_SHOWN_ROWS])  # a row with a weight may be there again
     plane = best_plane(embedding[shown], 0 * shown if labels is None else labels[shown])
     rows = shown, prepared.original[shown]
     marks = row_hashes(prepared.original), np.isnan(prepared.original).sum(1, dtype=np.int16)

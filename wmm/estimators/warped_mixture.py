@@ -183,16 +183,26 @@ class WarpedMixture(ClusterMixin, CurvesMixin, GeometryMixin, Clustering, MixedD
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: object = None, *, known_labels: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: object = None,
+        *,
+        known_labels: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Fit the (rows, columns) table `X`, in which NaN is a missing cell; `y` is ignored.
 
         `known_labels` gives each row's class, or None, NaN or "" where it is unknown. If it has
-        none of those, −1 is unknown.
+        none of those, −1 is unknown. `sample_weight` says how many times each row counts.
 
         A `ConvergenceWarning` gives the verdict if it is not good. Ctrl-C keeps the best answer so
         far, and a second Ctrl-C gives up.
         """
-        return self._fit(X, known=None if known_labels is None else labelling.read(known_labels))
+        if sample_weight is not None and not self.join:
+            raise ValueError("With join=False every distinct row counts once: drop sample_weight.")
+        known = None if known_labels is None else labelling.read(known_labels)
+        return self._fit(X, known=known, weights=sample_weight)
 
     def _warning(self) -> str | None:
         return None if self.diagnostics_.ok else self.diagnostics_.verdict
@@ -206,11 +216,11 @@ class WarpedMixture(ClusterMixin, CurvesMixin, GeometryMixin, Clustering, MixedD
     def _training_table(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
         table, codes, notes = super()._training_table(X)
         asked = self.column_types if self.join else "continuous"
-        self._types = detection.find_types(table, X, self.column_names(), self._coding, asked)
+        self._stated = detection.stated_types(table, X, self.column_names(), self._coding, asked)
         return table, codes, notes
 
     def _prepare(self, table: np.ndarray, rng: np.random.Generator) -> Prepared:
-        names = self.column_names()
+        names, self._types = self.column_names(), detection.find_types(table, self._stated)
         asked = detection.declared(self.column_types if self.join else "continuous", names)
         coordinates, notes = typed_table.find_coordinates(table, self._types, asked, names)
         prepared = prepare(table, names, bool(self.scale), rng, coordinates)
@@ -222,6 +232,7 @@ class WarpedMixture(ClusterMixin, CurvesMixin, GeometryMixin, Clustering, MixedD
         workers: Workers,
         rng: np.random.Generator,
         known: Known | None = None,
+        weights: np.ndarray | None = None,
     ) -> tuple[Fitted, Training]:
         names, words = self.column_names(), self._typed and self._coding
         n_labels = np.array([len(labels or ()) for labels in self._coding.labels])
@@ -254,7 +265,8 @@ class WarpedMixture(ClusterMixin, CurvesMixin, GeometryMixin, Clustering, MixedD
             return mixture_fit.of_components(posterior, held_out, prepared, known, workers)
         checks.check_count("n_clusters", self.n_clusters, None, most=len(level.clusters))
         level = level._replace(tree=level.tree.limited(self.max_clusters))
-        parts = mixture_fit.Parts(level, posterior, held_out, words, self._types, known)
+        parts = mixture_fit.Parts(level, posterior, held_out, words, self._types, known, weights)
+        parts = mixture_fit.with_counts(parts, prepared, rng)
         return mixture_fit.of_tree(parts, self.n_clusters, prepared, workers)
 
     def _asks_nothing(self) -> bool:
@@ -436,6 +448,8 @@ class WarpedMixture(ClusterMixin, CurvesMixin, GeometryMixin, Clustering, MixedD
         rows = self.probabilities_, log_density, self.cluster_dims_
         names = profiles.flag_names(self.column_names(), self.fitted_.coding)
         clusters, columns = profiles.describe(self.fitted_.moments, names, *rows)
+        if (weights := self.fitted_.weights) is not None:
+            clusters["share"] = np.bincount(self.labels_, weights, self.n_clusters_) / weights.sum()
         return Profiles(clusters, columns.drop(list(self.categories_), level="column"))
 
     def predict_class(self, X: ArrayLike) -> np.ndarray:

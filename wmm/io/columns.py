@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ __all__ = [
     "is_calendar",
     "match_columns",
     "match_measurements",
+    "numbers_and_words",
     "words_in",
 ]
 
@@ -154,6 +156,22 @@ def match_columns(table: Table, names: Sequence[str]) -> list[str]:
     if len(set(found)) < len(found):
         raise ValueError(f"the model needs {listed(map(repr, names))}; spell the header just so")
     return found
+
+
+def numbers_and_words(table: Table) -> tuple[list[str], list[str]]:
+    """The columns whose first rows are measurements, and those that repeat a few words."""
+    first, results = replace(table, cells=table.cells.head(2000)), result_columns(table.cells)
+    numbers, words = [], []
+    for name in (name for name in table.cells.columns if name not in results):
+        column = _read(first, name)
+        cells = [cell for cell in column.cells if cell]
+        reason = reason_to_set_aside(first, name, column)
+        is_wordy = reason != "dates" and 2 * np.isfinite(column.numbers).sum() < len(cells)
+        if not reason:
+            numbers.append(name)
+        elif is_wordy and 1 < len(set(cells)) <= min(100, len(cells) / 2):
+            words.append(name)
+    return numbers, words
 
 
 def words_in(table: Table, name: str) -> pd.Series:

@@ -115,6 +115,11 @@ def result_columns(cells: pd.DataFrame) -> set[str]:
     return found & names
 
 
+def is_class_name(name: str) -> bool:
+    """Whether a column is called as known classes usually are."""
+    return bool(_CLASS_NAME.fullmatch(_title(name)))
+
+
 def is_calendar(name: str, values: np.ndarray) -> bool:
     """Whether a column's name and numbers are those of a part of a date, such as the month."""
     for pattern, (least, most) in _CALENDAR.items():

@@ -56,12 +56,12 @@ def read_categories(X: object, asked: ColumnTypes) -> Coding | None:
     return coding
 
 
-def find_types(
+def stated_types(
     table: np.ndarray, X: object, names: list[str], coding: Coding, asked: ColumnTypes
-) -> list[str]:
-    """The type of each column of `X`, which is given as a `table` of numbers too."""
+) -> list[str | None]:
+    """The types that are declared, or that `X`'s dtypes tell. It is given as a `table` too."""
     dtypes = list(X.dtypes) if isinstance(X, pd.DataFrame) else [table.dtype] * len(names)
-    types = []
+    types: list[str | None] = []
     for at, kind in enumerate(declared(asked, names)):
         is_ordered = getattr(dtypes[at], "ordered", False)
         if labels := coding.labels[at]:
@@ -69,15 +69,20 @@ def find_types(
             kind = None if isinstance(asked, str) else kind
             types.append(_of_words(names[at], labels, is_ordered, kind))
             continue
-        values = table[~np.isnan(table[:, at]), at]
         if kind is not None:
             _check_cells(table[:, at], names[at], kind)
         elif dtypes[at].kind == "b":
             kind = "binary"
         elif is_ordered:
             kind = "ordinal"
-        types.append(kind or _of_values(values))
+        types.append(kind)
     return types
+
+
+def find_types(table: np.ndarray, stated: list[str | None]) -> list[str]:
+    """The `stated` types, and for the other columns those that their values suggest."""
+    columns = zip(stated, table.T, strict=True)
+    return [kind or _of_values(cells[~np.isnan(cells)]) for kind, cells in columns]
 
 
 def _of_words(name: str, labels: list[str], is_ordered: bool, kind: str | None) -> str:

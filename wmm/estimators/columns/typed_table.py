@@ -51,7 +51,7 @@ def with_supports(prepared: Prepared, types: list[str], n_labels: np.ndarray) ->
     """
     units = prepared.scaling
     angles, compositions = units.coordinates.angles, units.coordinates.compositions
-    cells = units.fitted_cells(prepared.original)
+    cells = units.fitted_cells(prepared.original[prepared.order])
     ends, counts, levels = {}, [], {}
     for at, column in enumerate(units.kept):
         kind, values = types[column], cells[~np.isnan(cells[:, at]), at]
@@ -68,7 +68,7 @@ def with_supports(prepared: Prepared, types: list[str], n_labels: np.ndarray) ->
             levels[at] = np.arange(float(n_labels[column]))
         elif kind in ("ordinal", "binary") and not n_labels[column]:
             levels[at] = levels_of(values)
-    sample = cells[prepared.order[:SURVEY_ROWS]]
+    sample = cells[:SURVEY_ROWS]
     coarse = [*levels, *(at for at in counts if _commonest_share(sample[:, at]) > COARSE)]
     supports = Supports(
         find_bounds(cells, ends),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from wmm.estimators.density import Density, Imputation
 from wmm.estimators.frames import indexed_like
 from wmm.estimators.gtm import coding
 from wmm.estimators.training import Training
+from wmm.io.cells import to_number
 from wmm.models.gtm.discrete import is_flag
 
 
@@ -72,6 +74,9 @@ class MixedDensity(Density):
         names, coded = self.column_names(), dict(given)
         for column, value in given.items():
             labels = self._coding.labels[checks.position("given", column, names)]
+            # As in a table, a number is a name and no code where the names are numbers.
+            if isinstance(value, Real) and any(to_number(w, ".") is not None for w in labels or ()):
+                value = f"{float(value):.15g}"
             if labels and isinstance(value, str):
                 if value not in labels:
                     raise ValueError(f"given has {value!r}, which is no category of {column!r}.")
