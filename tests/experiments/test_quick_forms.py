@@ -13,10 +13,12 @@ from experiments import (
     known_density,
     local_models,
     missing_cells,
+    mixed_cells,
     novelty,
     ranks,
 )
 from experiments.runner import QUICK_ROWS
+from tests.quick_fits import specimens
 
 
 @pytest.fixture
@@ -70,6 +72,13 @@ def test_missing_cells_are_imputed_by_every_method(quick):
     results = missing_cells.main(quick).set_index("method")
     assert results.rms_error.drop("whole").between(0.1, 2).all()
     assert 0.6 < results.coverage["default"] <= 1
+
+
+def test_words_and_numbers_are_imputed_better_than_by_their_mode_and_mean():
+    frame = specimens(90).drop(columns="mass")
+    ours, plain, iterative = (mixed_cells.measure(frame, name, 0) for name in mixed_cells.METHODS)
+    for error in "rms_error", "wrong_words":
+        assert max(ours[error], iterative[error]) < 0.7 * plain[error]
 
 
 def test_few_labels_are_scored_beside_the_peers_best_setting(quick, tmp_path):
