@@ -12,6 +12,8 @@ from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA, FactorAnalysis
 from sklearn.exceptions import ConvergenceWarning
 
+from wmm.inference.curves.tours import smoothest_route
+
 FACTORS = 3  # among which the neighbours of a wide table's rows are also sought
 SIDEWAYS = 30.0  # the weight of a squared step across a row's tangent, against one along it
 ALIKE = 0.98  # the correlation above which a guess repeats an earlier one
@@ -24,13 +26,13 @@ class Ordering(NamedTuple):
     closed: bool
 
 
-def orderings(table: np.ndarray) -> list[Ordering]:
-    """The distinct guesses for a complete (rows, columns) table.
+def orderings(table: np.ndarray, factors: np.ndarray) -> list[Ordering]:
+    """The distinct guesses for a complete (rows, columns) table and its `factors_of`.
 
-    Each is the first coordinate of Isomap, or the angle of its first two, on some graph of
-    neighbours. The complete graph gives the principal components.
+    One is the `smoothest_route`. Each other is the first coordinate of Isomap, or the angle of its
+    first two, on some graph of neighbours. The complete graph gives the principal components.
     """
-    factors, few = _factors(table), max(1, len(table) // 80)
+    few = max(1, len(table) // 80)
     # One row that lies between two stretches of a path would join them in every graph.
     means = factors[KDTree(factors).query(factors, 1 + few)[1]].mean(1)
     graphs = [
@@ -38,17 +40,17 @@ def orderings(table: np.ndarray) -> list[Ordering]:
         *((cdist(means, means), count) for count in (0, 4, 10)),
         *((_along_tangents(factors, size + 2 * few), 2) for size in (2, 5)),
     ]
-    found: list[Ordering] = []
+    found = [Ordering(smoothest_route(factors), False)]
     for lengths in [*(_geodesics(*graph) for graph in graphs), cdist(factors, factors)]:
         second, first = _classical_scaling(lengths).T
         along = Ordering((first - first.min()) / np.ptp(first), False)
         for new in along, Ordering(np.arctan2(second, first) / (2 * np.pi) % 1, True):
-            if all(_agreement(new, old) < ALIKE for old in found):
+            if all(agreement(new, old) < ALIKE for old in found):
                 found.append(new)
     return found
 
 
-def _factors(table: np.ndarray) -> np.ndarray:
+def factors_of(table: np.ndarray) -> np.ndarray:
     """Standardising magnifies the columns that hold only noise, which hides a row's neighbours."""
     # With more factors than this, the columns' noises are not identified.
     if (count := min(FACTORS, (table.shape[1] - 1) // 2)) < 2:
@@ -77,7 +79,7 @@ def _geodesics(distances: np.ndarray, neighbours: int) -> np.ndarray:
     return shortest_path(csr_array(distances * edges), "D", directed=False)
 
 
-def _agreement(first: Ordering, second: Ordering) -> float:
+def agreement(first: Ordering, second: Ordering) -> float:
     """The correlation of two orderings, whatever their direction, or a loop's origin."""
     if first.closed != second.closed:
         return 0.0

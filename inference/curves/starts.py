@@ -3,12 +3,13 @@
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.spatial.distance import cdist
+from scipy.stats import rankdata
 from sklearn.neighbors import NearestNeighbors
 
 from wmm.inference.curves import gibbs
 from wmm.inference.curves.arcs import arc_lengths, by_arc_length
 from wmm.inference.curves.gibbs import State
-from wmm.inference.curves.orderings import Ordering, orderings
+from wmm.inference.curves.orderings import Ordering, agreement, factors_of, orderings
 from wmm.models import curve
 
 SWEEPS = 16  # with which each ordering is tried
@@ -16,6 +17,7 @@ MAX_FOLDED = 0.05  # the share of a curve's rows that may lie beside another str
 # Nats in favour of a closed path with rows all round it. An open one fits those rows as well, but
 # its ends would seldom meet by chance.
 CLOSING = 10.0
+SAME_ROUTE = 0.97  # the circular rank correlation of two paths that differ only in being closed
 MIN_HOLE = 4.0  # between two stretches of a path, in standard deviations of the noise
 GAP_CHANCE = 0.002  # a gap among a loop's rows that is less likely than this opens it
 
@@ -28,21 +30,37 @@ def best_start(
     If `thickest` is finite, there is none for a cluster of more `thickness` about that chain's
     path, or for one that the path fills by folding.
     """
-    guesses = orderings(table)
-    residuals = [_residuals(table, guess) for guess in guesses]
+    guesses = orderings(table, factors := factors_of(table))
+    residuals = (_residuals(table, guess) for guess in guesses)
     # Most clusters are plainly no curves, and are spared the sampler.
     thinnest = min(thickness(table, each, _variances(each)) for each in residuals)
     if thinnest > 1.5 * thickest:
         return None
+    # Each column has a path of its own, so a bend that many columns share would be charged for many
+    # times over. The guesses are therefore judged among the factors.
+    is_wide = factors is not table
+    scores = factors / np.sqrt(factors.var(0).mean()) if is_wide else table
     trials = []
-    for (places, closed), each in zip(guesses, residuals, strict=True):
-        first = gibbs.initial_state(table, places, _variances(each), closed)
-        states = gibbs.run(first, rows, SWEEPS, rng)[SWEEPS // 2 :]
-        if not closed or _is_loop(states[-1]):
-            trials.append((np.mean([one.score for one in states]) + CLOSING * closed, states[-1]))
-    best = max(trials, key=lambda trial: trial[0])[1]
+    for guess in guesses:
+        states = _short_chain(scores if is_wide else rows, scores, guess, rng)
+        if not guess.closed or _is_loop(states[-1]):
+            trials.append(states[-1]._replace(score=float(np.mean([one.score for one in states]))))
+    best = max(trials, key=lambda trial: trial.score)
+    loops = [one for one in trials if one.closed and _closes(one, best)]
+    best = best if best.closed else max(loops, key=lambda loop: loop.score, default=best)
+    if is_wide:
+        best = _short_chain(rows, table, Ordering(best.places / curve.GRID, best.closed), rng)[-1]
     is_thin = thickness(table, table - best.path[best.places], best.noise) <= thickest
     return best if is_thin and (np.isinf(thickest) or _folded(table, best) <= MAX_FOLDED) else None
+
+
+def _short_chain(
+    rows: np.ndarray, table: np.ndarray, guess: Ordering, rng: np.random.Generator
+) -> list[State]:
+    """Its second half."""
+    noise = _variances(_residuals(table, guess))
+    first = gibbs.initial_state(table, guess.places, noise, guess.closed)
+    return gibbs.run(first, rows, SWEEPS, rng)[SWEEPS // 2 :]
 
 
 def thickness(table: np.ndarray, residuals: np.ndarray, noise: np.ndarray) -> float:
@@ -76,6 +94,12 @@ def _variances(residuals: np.ndarray) -> np.ndarray:
     """With a floor, since rows in the order of one column leave it no residuals."""
     variances = (residuals**2).mean(0)
     return np.maximum(variances, np.median(variances) / 10) + gibbs.MIN_NOISE
+
+
+def _closes(loop: State, other: State) -> bool:
+    """Whether a loop takes the rows in the order that the `other` does, and fits nearly as well."""
+    turns = (Ordering(rankdata(one.places) / len(one.places), True) for one in (loop, other))
+    return loop.score > other.score - CLOSING and agreement(*turns) > SAME_ROUTE
 
 
 def _is_loop(state: State) -> bool:

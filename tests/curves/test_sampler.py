@@ -7,8 +7,9 @@ from scipy.special import softmax
 
 from experiments.curves import generate, rank_correlation
 from wmm.inference.curves import arcs, gibbs
-from wmm.inference.curves.orderings import orderings
+from wmm.inference.curves.orderings import factors_of, orderings
 from wmm.inference.curves.starts import best_start
+from wmm.inference.curves.tours import smoothest_route
 from wmm.models import curve
 
 
@@ -61,7 +62,7 @@ def test_draws_that_only_slide_along_a_path_have_the_same_cross_sections():
 def test_some_first_ordering_is_right(kind):
     for seed in range(3):
         case = generate(kind, np.random.default_rng(seed), 10)
-        guesses = orderings(case.rows[:150] / case.rows.std(0))
+        guesses = orderings(table := case.rows[:150] / case.rows.std(0), factors_of(table))
         scores = [
             rank_correlation(places, case.along[:150], closed)
             for places, closed in guesses
@@ -76,3 +77,12 @@ def test_a_sheet_is_no_curve_although_a_folded_path_comes_near_all_its_rows():
     sheet = stats.zscore(sheet)
     assert best_start(sheet, sheet, 0.4, rng) is None
     assert best_start(sheet, sheet, np.inf, rng) is not None
+
+
+def test_the_smoothest_route_crosses_a_spirals_gaps_and_not_between_its_turns():
+    for seed in range(3):
+        along = np.random.default_rng(seed).random(150)
+        along = along[np.abs(along - 0.8) > 0.04]
+        spiral = (1 + 2 * along) * np.exp(3.4j * np.pi * along)
+        found = smoothest_route(np.column_stack([spiral.real, spiral.imag]))
+        assert rank_correlation(found, along, False) > 0.99

@@ -16,7 +16,7 @@ from wmm.inference.runtime.blas import single_threaded
 from wmm.wording import counted, listed
 
 # The spread of a curve's rows about its path, as a share of their whole spread. A cluster that the
-# model takes to be one-dimensional may have twice as much.
+# model takes to be one-dimensional may have half as much again.
 MAX_THICKNESS = 0.2
 POSITIONS = ["position", "position_lower", "position_upper"]
 
@@ -136,7 +136,7 @@ def _paths(model: Any, cluster: int, force: bool) -> _Sampled | None:
     labels, known = vars(model).get("_sampled_paths", (None, {}))
     if labels is not model.labels_:
         model._sampled_paths = model.labels_, (known := {})
-    own = MAX_THICKNESS * (2 if model.cluster_dims_[cluster] == 1 else 1)
+    own = MAX_THICKNESS * (1.5 if model.cluster_dims_[cluster] == 1 else 1)
     for thickest in (own, np.inf) if force else (own,):
         if (cluster, thickest) not in known:
             known[cluster, thickest] = _sample(model, _members(model, cluster), thickest)
