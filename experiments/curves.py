@@ -18,7 +18,7 @@ from wmm.estimators.curves import Curve
 from wmm.inference.curves.arcs import arc_lengths, by_arc_length
 
 KINDS = "curve", "loop", "spiral", "uneven curve", "uneven loop"
-FIRST_SEED = 1000  # lower seeds are for development
+FIRST_SEED = 2000  # lower seeds are for development
 NEIGHBOURS = 5, 10, 20  # Isomap is given each, and 10 is the one that it is judged by
 FINE = 2001  # points of a true path
 
