@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.mixture import GaussianMixture
 
 from experiments import runner
-from wmm import GTM, HierarchicalGTM, compare
+from wmm import GTM, compare
 from wmm.comparison import KernelDensity
 
 NAMES = ("iris", "wine", "pinwheel", "three_semi", "glass", "vowel", "oil")
@@ -16,7 +16,6 @@ MODELS = {
     "GTM": GTM(random_state=0),
     "diagonal": GTM(covariance="diagonal", random_state=0),
     "blocks": GTM(covariance="blocks", random_state=0),
-    "hierarchy": HierarchicalGTM(random_state=0),
     "one Gaussian": GaussianMixture(random_state=0),
     "KDE": KernelDensity(),
 }

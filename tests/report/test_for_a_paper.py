@@ -79,7 +79,13 @@ def test_what_cannot_be_compared_is_refused():
 
 def test_the_paragraph_states_what_this_fit_did():
     sampled, text = mixture()[0], methods(mixture()[0])
-    for part in "random seed 0", "warp='none'", "concentration ~ LN(0.02, 0.5)", "6 draws":
+    for part in (
+        "random seed 0",
+        "warp='none'",
+        "concentration ~ LN(0.02, 0.5)",
+        "6 draws",
+        "known class",
+    ):
         assert part in text
     assert sampled.diagnostics_.verdict in text and "arXiv:1206.1846" in text and "rbf" not in text
     assert "runs no chains" in methods(quick()) and "LN(" not in methods(quick())

@@ -119,6 +119,9 @@ def _trace(title: str, unit: str, chains: np.ndarray, step: str = "draw") -> fig
     if chains.dtype.kind in "iu":
         plot.y_range = Range1d(chains.min() - 0.5, chains.max() + 0.5)
         plot.yaxis.ticker.min_interval = 1
+    elif not np.ptp(chains):
+        # Bokeh would give a flat share an axis that runs to 2.
+        plot.yaxis.ticker = FixedTicker(ticks=[float(chains.flat[0])])
     return plot
 
 

@@ -85,11 +85,11 @@ def describe_methods(model: Estimator, verdict: str) -> dict[str, Any]:
     gaps, version = int(model.training_.gaps.sum()), _version()
     size = size_of(len(model.map_), len(model.training_.scaling.kept))
     size += f" ({counted(gaps, 'cell')} missing)" * bool(gaps)
-    used = joined(settings, "and") or "its default settings"
-    sentences = [
-        f"We analysed {size} with wmm {version}, using {used} and "
-        + ("no fixed random seed." if seed is None else f"random seed {seed}.")
-    ]
+    seeded = "no fixed random seed" if seed is None else f"random seed {seed}"
+    used = joined([*(settings or ["its default settings"]), seeded], "and")
+    sentences = [f"We analysed {size} with wmm {version}, using {used}."]
+    if hasattr(model, "classes_"):
+        sentences.append("Rows of known class guided the fit.")
     source = citation[: citation.index(")")].replace(" (", ", ")
     if isinstance(model, WarpedMixture):
         priors = _priors(model)
