@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wmm.inference.mcmc.driver import Plan, sample
+from wmm.inference.modes.initial_partitions import Guide
 from wmm.inference.modes.initial_states import Problem
-from wmm.inference.modes.search import Options
-from wmm.inference.predictive.compaction import compact
+from wmm.inference.modes.search import Options, find_modes
 from wmm.inference.runtime.workers import Workers
-from wmm.inference.sampling import Plan, Posterior, infer
+from wmm.inference.summaries.posterior import Posterior, summarise
 from wmm.inference.tree.answers import Level
 from wmm.inference.tree.encoding import Columns
 from wmm.inference.tree.stage import Sampled, cluster_tree
@@ -47,14 +48,24 @@ def fit(
     workers: Workers,
     rng: np.random.Generator,
 ) -> Outcome:
-    """Run the stages."""
-    posterior, sampled, held_out = None, None, np.zeros(0)
-    if request is not None:
-        posterior, summary, held_out = infer(*request, workers, rng)
-        posterior = posterior._replace(ensemble=compact(posterior.ensemble))
-        sampled = Sampled(posterior.clusters.reshape(-1, len(summary)), summary)
-        if not request.plan.join:
-            return Outcome(None, posterior, held_out)
-    workers.report("Building the tree", 0.9 if posterior else 0.0)
+    """`cluster_tree`, `find_modes`, `sample` and `summarise`; then the tree hears the draws."""
+    workers.report("Building the tree", 0.0)
     surveyed = survey_table(*table, workers, rng)
-    return Outcome(cluster_tree(surveyed, sampled, min_leaves, workers, rng), posterior, held_out)
+    level, leaves = cluster_tree(surveyed, None, min_leaves, workers, rng)
+    if request is None:
+        return Outcome(level, None, np.zeros(0))
+
+    problem, options, plan = request
+    guide = Guide.of(surveyed, level.tree.limited(problem.max_clusters), leaves)
+    workers.report(f"First answer: {guide.clusters.max() + 1} cluster(s)", 0.05)
+    modes = find_modes(problem, guide, options, workers, rng)
+    joiner = guide if plan.join else None
+    samples = sample(problem, modes, joiner, plan, workers, rng)
+    posterior, partition, held_out = summarise(
+        problem.table, modes, samples, joiner, plan, workers, rng
+    )
+    if not plan.join:
+        return Outcome(None, posterior, held_out)
+    sampled = Sampled(posterior.clusters.reshape(-1, len(partition)), partition)
+    level = cluster_tree(surveyed, sampled, min_leaves, workers, rng)[0]
+    return Outcome(level, posterior, held_out)

@@ -4,7 +4,7 @@ import pytest
 
 from wmm import diagnostics
 from wmm.inference.mcmc.recording import Trace
-from wmm.inference.sampling import Account
+from wmm.inference.summaries.posterior import Account
 
 ACCOUNT = Account("basis", 1, 64, 0, 0, 0, False, 0, 0)
 

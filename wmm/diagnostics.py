@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from wmm.inference.mcmc.driver import MAX_DIVERGING
 from wmm.inference.mcmc.recording import Trace
-from wmm.inference.sampling import MAX_DIVERGING, Account
 from wmm.inference.summaries import convergence
+from wmm.inference.summaries.posterior import Account
 
 MOST_RHAT = 1.05
 PLAUSIBLE = 0.9  # of the belief

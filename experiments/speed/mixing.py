@@ -16,7 +16,6 @@ from wmm.inference.mcmc.chain import SETTLING, Chain, SweepInfo, fix_tuning, sam
 from wmm.inference.mcmc.recording import Recorder, measure_draws, recorder_for
 from wmm.inference.modes.initial_states import Problem, Recipe, start
 from wmm.inference.runtime.compilation import pad
-from wmm.inference.valleys import Landscape
 from wmm.models.joint import State
 
 PRIORS = Priors(column_log_sd=0.0)
@@ -30,7 +29,7 @@ def measure(dataset: Dataset, latent_dim: int, seconds: float, warmup: int) -> R
     recipe = Recipe(np.unique(dataset.labels, return_inverse=True)[1], latent_dim)
     chain = start(Problem(table, np.zeros(table.shape[1]), PRIORS), recipe, rng)
     chain = fix_tuning(warm_up(chain, [warmup // 6] * 6, SETTLING), warmup // 3)
-    recorder = recorder_for(chain, Landscape.of(table), rng)
+    recorder = recorder_for(chain, None, rng)
     ours = _rate(recorder, chain, _our_draws(chain), seconds / 3)
     with jax.enable_x64(True):
         theirs = _rate(recorder, chain, islice(_stock_draws(chain, warmup), warmup, None), seconds)
@@ -54,7 +53,7 @@ def _stock_draws(chain: Chain, warmup: int) -> Iterator[State]:
 
 
 def _rate(recorder: Recorder, chain: Chain, draws: Iterator[State], seconds: float) -> float:
-    """The least effective sample size a second of the noise, the clusters and the probes."""
+    """The least effective sample size a second of the noise, the components and the probes."""
     states, began = [next(draws)], time.perf_counter()
     while (spent := time.perf_counter() - began) < seconds or len(states) < 8:
         states.append(next(draws))

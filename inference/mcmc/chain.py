@@ -106,7 +106,7 @@ class Pace(NamedTuple):
 
 
 HELD_LABELS = Pace(2.0, 6, 0)
-RACING = Pace(2.5, 8, 1)
+SEARCHING = Pace(2.5, 8, 1)
 SETTLING = Pace(3.0, 16, 3)
 # Smooth deformations are wider than the mass matrix knows, so sampling takes long trajectories.
 SAMPLING = Pace(5.0, 28, 4, steadying=True)
@@ -198,7 +198,7 @@ def _sweep(chain: Chain, pace: Pace) -> tuple[Chain, SweepInfo]:
     of_partition = PartitionInfo(np.array(np.nan), np.array(np.nan))
     if pace.partition_rounds:
         if chain.latent_dim is None:
-            if pace != RACING:
+            if pace != SEARCHING:
                 state = move_rows_in_turn(new_seed(rng), target, state)
             pace = UNWARPED
         state, of_partition = move_partition(new_seed(rng), target, state, pace.partition_rounds)

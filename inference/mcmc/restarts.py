@@ -49,11 +49,11 @@ def noise_of(chain: Chain) -> float:
     return float(hyperparameters(chain.target.prior, chain.state.position.standard).noise)
 
 
-def basis_size(chain: Chain, rng: np.random.Generator) -> int:
-    """How many inducing points the chain's present embedding needs."""
-    hypers = hyperparameters(chain.target.prior, chain.state.position.standard)
-    kernel, points = hypers.kernel, np.asarray(chain.latent)
-    return inducing.needed_size(points, float(kernel.rbf / hypers.noise), kernel.correlation, rng)
+def basis_size(chain: Chain, noise: float, rng: np.random.Generator) -> int:
+    """How many inducing points the chain's present embedding needs at this noise variance."""
+    kernel = hyperparameters(chain.target.prior, chain.state.position.standard).kernel
+    points, noise = np.asarray(chain.latent), max(noise, chain.target.prior.noise_floor.max())
+    return inducing.needed_size(points, float(kernel.rbf / noise), kernel.correlation, rng)
 
 
 def hold_unidentified(chain: Chain) -> Chain:

@@ -13,7 +13,6 @@ from wmm.inference.summaries.partitions import evenly
 NEIGHBOURS = 7
 LANDMARKS = 40
 MAX_TSNE_DIM = 3
-BENDS = 6  # the degree of the polynomial that follows a bundle of curves
 CLEARANCE = 2.0  # length scales between pieces, so that the warp can place each where it belongs
 
 
@@ -50,14 +49,6 @@ def unroll(table: np.ndarray, latent_dim: int) -> np.ndarray:
         whole = paths(0.5)
     gentle, torn = (_scale(lengths, landmarks, latent_dim) for lengths in (whole, paths(0.1)))
     return torn if tangle(torn) < 0.6 * tangle(gentle) else gentle
-
-
-def bundle(table: np.ndarray) -> np.ndarray:
-    """(rows, 2): along one smooth curve through all the rows, and the main direction off it."""
-    along = unroll(table, 1)
-    powers = np.vander(along[:, 0] / (np.abs(along).max() or 1), BENDS + 1)
-    residuals = table - powers @ np.linalg.lstsq(powers, table)[0]
-    return np.hstack([along, principal_components(residuals, 1)])
 
 
 def keep_neighbours(table: np.ndarray, latent_dim: int) -> np.ndarray:

@@ -13,7 +13,7 @@ MAX_CANDIDATES = 1500
 MARGINS, IMPORTANCE = (0.15, 0.5, 1.5), (0.3, 1e-2, 1e-5)
 SIZES = (64, 96, 128, 192)
 TOLERANCE = 0.05  # the variance that a basis may miss, as a share of the noise
-MAX_WORK = 5e7  # rows × size², to which a gradient's cost is proportional
+MAX_WORK = 9e6  # rows × size², to which a gradient's cost is proportional
 
 
 def place(

@@ -1,4 +1,4 @@
-"""Turning a guessed partition into a chain that is ready to run."""
+"""Turning a partition into a chain that is ready to run."""
 
 import math
 from collections.abc import Iterator
@@ -7,14 +7,12 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
 
 from wmm.inference.mcmc import missing
 from wmm.inference.mcmc.chain import HELD_LABELS, Chain, warm_up, with_room
 from wmm.inference.mcmc.linearise import linearise, log_joint
 from wmm.inference.modes import embeddings, inducing
 from wmm.inference.runtime.compilation import pad, padded_size
-from wmm.inference.valleys import MOST_ROWS, Landscape
 from wmm.models.joint import MissingCells, Position, Target, initial_state
 from wmm.models.kernels import Correlation
 from wmm.models.kernels.rbf import RBF
@@ -40,26 +38,18 @@ class Problem:
     priors: Priors
     max_clusters: int | None = None
     classes: np.ndarray | None = None  # (rows,): each row's known class from zero, or −1
-    guess: np.ndarray | None = None  # the table with its missing cells filled by a model
     correlation: Correlation = field(default_factory=RBF)
     likelihood: Likelihood = field(default_factory=GaussianNoise)
 
     @cached_property
     def filled(self) -> np.ndarray:
         """The table with a guess in each missing cell."""
-        return (
-            missing.first_guess(self.table) if self.guess is None else self.guess[: len(self.table)]
-        )
+        return missing.first_guess(self.table)
 
     def head(self, rows: int) -> "Problem":
         """The same problem for the first rows, which are a random sample."""
         classes = None if self.classes is None else self.classes[:rows]
         return replace(self, table=self.table[:rows], classes=classes)
-
-    def landscape(self) -> Landscape:
-        """The neighbour graph of the first rows."""
-        first = self.head(MOST_ROWS)
-        return Landscape.of(first.filled, first.classes)
 
     def model(self, latent_dim: int | None) -> Model:
         """The model at a latent dimension, with the exact GP, or without a warp for None."""
@@ -89,18 +79,13 @@ class Recipe(NamedTuple):
 
     labels: np.ndarray
     latent_dim: int | None  # None for no warp
-    layout: Literal["unrolled", "flat", "bundle"] | Chain = "unrolled"  # or that chain's, in place
+    layout: Literal["unrolled", "flat"] = "unrolled"
 
 
 def start(problem: Problem, recipe: Recipe, rng: np.random.Generator) -> Chain:
     """A chain that has settled for a few sweeps with the recipe's labels held."""
     target = with_room(problem.target(recipe.latent_dim), recipe.labels)
     labels = pad(recipe.labels, len(target.mask))
-    if isinstance(recipe.layout, Chain):
-        chain = replace(recipe.layout, state=recipe.layout.state._replace(labels=labels), rng=rng)
-        chain = replace(chain, target=with_room(chain.target, recipe.labels))
-        # The new clusters are still bent, and need a while to straighten.
-        return warm_up(chain, [6, 8, 10], HELD_LABELS)
     if recipe.latent_dim is None:
         standard = _standard(target.prior, spread=_spread(problem.filled, recipe.labels))
         state = initial_state(target, Position(standard, None), labels, target.table)
@@ -113,11 +98,8 @@ def _layouts(table: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> Ite
     """The recipe's latent points at several sizes."""
     assert recipe.latent_dim is not None
     labels, unit = recipe.labels, np.sqrt(table.var(0).sum() / 2)
-    if recipe.layout != "unrolled":
-        if recipe.layout == "flat":
-            points = embeddings.principal_components(table, recipe.latent_dim)
-        else:
-            points = embeddings.bundle(table)
+    if recipe.layout == "flat":
+        points = embeddings.principal_components(table, recipe.latent_dim)
         points = points / unit + JITTER * rng.standard_normal(points.shape)
         yield from (scale * points for scale in SCALES)
         return
@@ -138,8 +120,6 @@ def _best_layout(
     """Try the layouts at several noise levels, and keep the one of most evidence."""
     size, padded, options = problem.filled.var(0).mean(), len(target.mask), []
     noises = [noise * size for noise in NOISES if noise * size > target.prior.noise_floor.max()]
-    # A bundle is guessed only where noise is what sets neighbours apart.
-    columns = _column_noises(problem, target.prior) if recipe.layout == "bundle" else 0.0
     for points in _layouts(problem.filled, recipe, rng):
         basis = inducing.place(points, SEARCH_BASIS, problem.correlation, rng)[0]
         # A table no larger than the basis gains nothing from it but a way to draw missing cells.
@@ -148,25 +128,12 @@ def _best_layout(
         spread, linear = _spread(points, recipe.labels), 0.5 * size / points.var(0).sum()
         for noise in noises or [NOISES[0] * size]:
             standard = _standard(target.prior, rbf=size, linear=linear, noise=noise, spread=spread)
-            standard[-len(problem.rounding) :] = columns
             position, labels = Position(standard, pad(points, padded)), pad(recipe.labels, padded)
             state = initial_state(target, position, labels, target.table)
             score = log_joint(target, state)[0] + linearise(target, state, basis).entropy
             evidence = float(np.nan_to_num(score, nan=-math.inf))
             options.append(Chain(target, state, rng, basis, evidence=evidence))
     return max(options, key=lambda option: option.evidence)
-
-
-def _column_noises(problem: Problem, prior: HyperPrior) -> np.ndarray:
-    """The part of `_standard` that scales each column by how much neighbouring rows differ in it.
-
-    Among hundreds of columns, HMC would take the whole race to find those scales.
-    """
-    table, own = problem.filled, slice(-len(problem.rounding), None)
-    nearest = NearestNeighbors(n_neighbors=1).fit(table).kneighbors()[1][:, 0]
-    variances = 0.5 * ((table - table[nearest]) ** 2).mean(0) + prior.noise_floor
-    logs = 0.5 * np.log(variances) - prior.log_median[own]
-    return np.clip((logs - logs.mean()) / np.maximum(prior.log_sd[own], 1e-9), -4, 4)
 
 
 def _spread(points: np.ndarray, labels: np.ndarray) -> float:

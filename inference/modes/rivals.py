@@ -1,34 +1,30 @@
-"""Whether the search found another answer as good as the one that the chains sampled."""
+"""The modes that the chains did not sample, and that the evidence cannot rule out."""
 
 import math
 
 import numpy as np
 
-from wmm.inference.mcmc.recording import clusters_of
-from wmm.inference.modes.search import Search, score
+from wmm.inference.modes.initial_partitions import Guide
+from wmm.inference.modes.search import EVIDENCE_ERROR, Modes, score
 from wmm.inference.summaries.partitions import count_clusters, disagreement
-from wmm.inference.valleys import Landscape
 
 ANOTHER_ANSWER = 0.1  # the share of rows by which two partitions differ
-RIVALRY = 5.0  # nats within which a mode that the chains never visit puts the answer in doubt
 
 
-def rival_clusters(search: Search, draws: np.ndarray, landscape: Landscape | None) -> int:
-    """The number of clusters in a searched mode as good as the answer that no draw comes near.
+def rival_clusters(modes: Modes, draws: np.ndarray, guide: Guide | None) -> int:
+    """The number of clusters in a mode as good as the answer that no draw comes near, or zero.
 
     Within the error of the evidence, fewer clusters are preferred: a rival with more must win.
     """
-    best, rows = search.finalists[0], search.finalists[0].rows
-    if landscape is not None and len(landscape.table) > rows:
-        landscape = search.problem.landscape()
+    best, tie = modes.chains[0], EVIDENCE_ERROR / 2
     rivals: list[tuple[float, int]] = []
     visited: list[tuple[float, int]] = []
-    for chain in sorted(search.finalists + search.eliminated, key=score, reverse=True):
-        if score(chain) > score(best) - 2 * RIVALRY:
-            clusters = clusters_of(chain, landscape)
-            gap = min(disagreement(clusters, draw[:rows]) for draw in draws)
+    for chain in modes.chains:
+        if score(chain) > score(best) - EVIDENCE_ERROR:
+            clusters = chain.labels if guide is None else guide.clusters_of(chain.labels)
+            gap = min(disagreement(clusters, draw[: best.rows]) for draw in draws)
             side = rivals if gap > ANOTHER_ANSWER else visited
             side.append((score(chain), count_clusters(clusters)))
-    # If the chains left every finalist behind, there is no evidence of theirs to compare.
+    # If the chains left every mode behind, there is no evidence of theirs to compare.
     bar, own = max(visited, default=(score(best), math.inf))
-    return next((n for value, n in rivals if value > bar + (RIVALRY if n > own else -RIVALRY)), 0)
+    return next((n for value, n in rivals if value > bar + (tie if n > own else -tie)), 0)

@@ -38,7 +38,7 @@ from wmm.models.latent.normal_wishart import Statistics
 from wmm.models.warps.fitc import FITC, regress
 from wmm.models.warps.posterior import WarpPosterior
 
-MIN_STEPS, MAX_STEPS, ROWS_A_STEP = 10, 60, 32  # a small table has little left to teach
+MIN_STEPS, MAX_STEPS, ROWS_A_STEP = 10, 40, 128  # a small table has little left to teach
 SHARD = 1024  # rows in one task
 SHARDS = 2  # tasks in one minibatch
 

@@ -12,7 +12,6 @@ from wmm.inference.predictive.predictors import Predictor
 from wmm.inference.protocols import Answer
 from wmm.inference.runtime.compilation import pad
 from wmm.inference.summaries.partitions import translation, variation_of_information
-from wmm.inference.valleys import Landscape, is_background
 
 CLEAR_OF_NOISE = 4.0  # a cluster's own dimensions have this many times the noise variance
 CLEAR_OF_LONGEST = 0.02  # and this share of the variance along its longest
@@ -124,24 +123,24 @@ def from_predictors(
     predictors: list[Predictor],
     components: list[np.ndarray],
     summary: np.ndarray,
-    landscape: Landscape | None = None,
+    strays: list[np.ndarray] | None = None,
 ) -> Ensemble:
     """Stack predictors, given each one's labels for the rows of the summary partition.
 
-    The `landscape` says which components are strays.
+    `strays` says, for each predictor, which of its components are in no cluster.
     """
     slots = len(predictors[0].mixture.dof)
     translations = np.stack([translation(labels, summary, slots) for labels in components])
-    strays = np.zeros(translations.shape[:2], bool)
-    if landscape is not None:
-        strays = np.stack([pad(landscape.strays(labels), slots) for labels in components])
-    # A row of the background then goes to whichever cluster is nearest.
-    translations[strays & is_background(translations)] = 0
+    loose = np.zeros(translations.shape[:2], bool)
+    if strays is not None:
+        loose = np.stack([pad(each, slots) for each in strays])
+    # Their rows then go to whichever cluster is nearest.
+    translations[loose] = 0
     return Ensemble(
         jax.tree.map(lambda *parts: np.stack(parts), *predictors),
         translations,
         int(np.argmin([variation_of_information(labels, summary) for labels in components])),
-        strays,
+        loose,
     )
 
 

@@ -31,6 +31,11 @@ class Neighbours(NamedTuple):
         """The log of each row's distance to a near neighbour: (rows,)."""
         return np.log(self.distances[:, : MIN_DEGREE + 1][:, -1])
 
+    def dimension(self) -> float:
+        """Levina and Bickel's (2004) intrinsic dimension, from each row's nearest others."""
+        logs = np.log(self.distances[:, : 2 * MIN_DEGREE])
+        return max(1.0, 1 / max(float((logs[:, -1:] - logs).mean()), 1e-3))
+
     def log_growth(self) -> np.ndarray:
         """How fast each row's distances to its neighbours grow with their rank, on logs: (rows,).
 

@@ -31,8 +31,8 @@ def cluster_tree(
     min_leaves: int,
     workers: Workers,
     rng: np.random.Generator,
-) -> Level:
-    """The tree at its likeliest level, with the mixtures that answer for it."""
+) -> tuple[Level, np.ndarray]:
+    """The tree at its likeliest level, and the leaf of each surveyed row but the background."""
     points, survey = surveyed.survey.points, surveyed.survey
     leaves = leafing.consensus(np.vstack([survey.communities, survey.mixtures]))
     leaves = leafing.refined(leaves, survey.islands.labels)
@@ -49,7 +49,7 @@ def cluster_tree(
     tree = agglomerate(survey, leaves)
     level = Level(tree, quick, tree.cut(tree.likeliest()))
     if sampled is None:
-        return level
+        return level, leaves
     shares = overlap(leaves, summary) / tree.sizes[:, None]
     shares = np.pad(shares, [(0, 0), (0, sampled.summary.max() - summary.max())])
-    return level._replace(posterior_shares=np.where(shares >= MIN_SHARE, shares, UNTIED))
+    return level._replace(posterior_shares=np.where(shares >= MIN_SHARE, shares, UNTIED)), leaves

@@ -14,8 +14,8 @@ import wmm
 from tests.fits import LEAST_EFFORT, quietly
 from tests.support import share_margin
 from tests.tree.cases import WORDS
-from wmm.inference import sampling
 from wmm.inference.optimise import variational
+from wmm.inference.summaries import posterior
 
 # The tables have the shape of the curves, whose compilations these fits share.
 pytestmark = pytest.mark.xdist_group("curves")
@@ -43,7 +43,7 @@ FRAME, TRUTH = strokes()
 def fitted(path, words=False, n_clusters=None):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(variational, "MAX_STEPS", 10)
-        patch.setattr(sampling, "MOST_REFINED", 2)
+        patch.setattr(posterior, "MAX_REFINED", 2)
         table = FRAME if words else FRAME[["x", "y"]]
         return quietly(table, n_clusters=n_clusters, **PATHS[path], **LEAST_EFFORT)
 

@@ -1,96 +1,55 @@
+"""The search's starts, and how the tree's clusters group a draw's components."""
+
 import numpy as np
 import pytest
-from sklearn.impute import KNNImputer
+from numpy.testing import assert_array_equal
 from sklearn.metrics import adjusted_rand_score
 
-from wmm.inference.mcmc import missing
-from wmm.inference.modes import initial_partitions, initial_states
-from wmm.inference.modes.initial_partitions import (
-    guess_bundle,
-    guess_partitions,
-    halvings,
-    layering,
-)
-from wmm.models.priors import Priors, constrain
-
-
-def sheet(rows, rng):
-    """A bent sheet in six columns, and the same with a fifth of its cells removed."""
-    table = np.sin(rng.normal(size=(rows, 2)) @ rng.normal(0, 0.7, (2, 6)) + np.arange(6))
-    return table, np.where(rng.random(table.shape) < 0.2, np.nan, table)
-
-
-@pytest.mark.parametrize("rows", [300, missing.DONORS + 200])
-def test_gaps_are_guessed_nearer_a_bent_sheet_than_its_neighbours_mean(rows):
-    table, holed = sheet(rows, np.random.default_rng(0))
-    filled, seen = missing.first_guess(holed), ~np.isnan(holed)
-    assert (filled == table)[seen].all()
-    ours, means = (
-        np.abs(guess - table)[-200:].mean() for guess in (filled, KNNImputer().fit_transform(holed))
-    )
-    assert ours < 0.6 * means
-
-
-def test_gaps_among_identical_or_empty_rows_get_finite_guesses():
-    holed = np.tile([1.0, 2.0, 3.0], (6, 1))
-    holed[0], holed[1, 2] = np.nan, np.nan
-    assert missing.first_guess(holed) == pytest.approx(np.tile([1, 2, 3], (6, 1)))
+from wmm import datasets
+from wmm.inference.modes.initial_partitions import Guide, absorb_strays, distinct, spectral_cuts
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_stacked_sheets_are_halved_across_and_not_along(seed):
-    rng, truth = np.random.default_rng(seed), np.arange(300) % 2
-    points = rng.normal(size=(300, 3)) * [5, 3, 0.15] + np.outer(truth, [0, 0, 1])
-    (halving,) = halvings(points, 0 * truth)
-    assert halving.is_clear
-    assert adjusted_rand_score(truth, halving.labels) > 0.9
-    assert not halvings(rng.normal(size=(300, 3)), 0 * truth)[0].is_clear
+def test_one_spectral_cut_parts_the_arms_of_a_pinwheel(seed):
+    table, truth = datasets.pinwheel(250, random_state=seed)
+    cuts = list(spectral_cuts(table))
+    assert [cut.max() + 1 for cut in cuts] == list(range(2, 9))
+    assert max(adjusted_rand_score(truth, cut) for cut in cuts) > 0.75
 
 
-def test_a_remote_rows_gap_is_guessed_within_its_columns_range():
-    table = np.random.default_rng(0).normal(size=(500, 2))
-    table[:16, 0], table[0] = 4 + 0.01 * table[:16, 1], [6, np.nan]
-    assert missing.first_guess(table)[0, 1] <= np.nanmax(table[:, 1])
+def test_a_few_rows_get_no_spectral_cut():
+    assert not list(spectral_cuts(np.eye(9)))
 
 
-def test_a_stack_of_sheets_is_cut_into_its_layers_and_a_blob_is_not():
-    rng, truth = np.random.default_rng(0), np.arange(300) % 3
-    blob, whole = rng.normal(size=(300, 3)), np.zeros(300, int)
-    shear = rng.normal(size=(3, 3)) * [1, 10, 0.1]
-    stack = (blob + np.outer(truth, [0, 0, 5])) @ shear
-    assert adjusted_rand_score(truth, layering(stack, whole)) > 0.9
-    assert not layering(blob @ shear, whole).any()
+def guide(clusters, is_background):
+    return Guide(clusters, is_background, [], [], 1.0)
 
 
-def side_by_side(curves, rng):
-    """Curves one unit apart in 300 columns, whose noise puts neighbours further apart than that."""
-    truth, noises = np.arange(150) % curves, np.geomspace(0.05, 0.15, 300)
-    table = np.sin(rng.uniform(-2, 2, (150, 1)) + rng.uniform(0, 7, 300))
-    table += np.outer(truth, rng.normal(size=300) / 300**0.5)
-    return table + noises * rng.normal(size=table.shape), truth, noises
+def test_components_within_one_cluster_are_joined_and_one_across_two_stays_whole():
+    own = guide(np.repeat([0, 1, 2], [50, 30, 20]), np.zeros(100, bool))
+    components = np.repeat([3, 0, 1], [25, 25, 50])
+    assert_array_equal(own.clusters_of(components), np.repeat([0, 1], 50))
 
 
-def test_a_bundle_of_curves_is_parted_though_no_other_guess_finds_it():
-    rng = np.random.default_rng(0)
-    table, truth, _ = side_by_side(3, rng)
-    (labels,) = guess_bundle(table)
-    assert adjusted_rand_score(truth, labels) > 0.9
-    assert max(adjusted_rand_score(truth, other) for other in guess_partitions(table, 0)) < 0.5
-    assert not guess_bundle(side_by_side(1, rng)[0])
-    assert not guess_bundle(np.zeros((50, 4)))
+def test_rows_beyond_the_survey_follow_their_components():
+    own = guide(np.repeat([0, 1], [12, 8]), np.zeros(20, bool))
+    components = np.r_[np.repeat([0, 1, 2], [6, 6, 8]), 2, 1, 3]
+    assert_array_equal(own.clusters_of(components)[-3:-1], [1, 0])
 
 
-def test_a_bundles_start_scales_each_column_by_its_noise():
-    table, _, noises = side_by_side(3, np.random.default_rng(0))
-    problem = initial_states.Problem(table, np.zeros(300), Priors())
-    prior = problem.target(2).prior
-    standard = np.zeros_like(prior.log_sd)
-    standard[-300:] = initial_states._column_noises(problem, prior)
-    ratios = constrain(prior, standard).column_scale / noises
-    assert np.log(ratios).std() < 0.4 * np.log(noises).std()
+def test_tiny_components_and_those_of_the_background_are_strays():
+    own = guide(np.zeros(100, int), np.arange(100) >= 88)
+    components = np.repeat([0, 1, 2, 3], [50, 2, 33, 15])
+    assert_array_equal(own.strays(components), [False, True, False, True])
 
 
-def test_layers_of_no_thickness_are_parted():
-    flags = np.repeat([-1.0, 1.0], 20)[:, None]
-    fit = initial_partitions._likeliest_stack(flags, (1, 2))
-    assert adjusted_rand_score(flags[:, 0], fit.predict(flags)) == 1
+def test_strays_go_to_the_nearest_cluster():
+    table = np.r_[np.zeros(10), np.full(10, 9.0), 8.0, 1.0][:, None]
+    labels = np.r_[np.repeat([4, 7], 10), 2, -1]
+    assert_array_equal(absorb_strays(table, labels), np.r_[np.repeat([0, 1], 10), 1, 0])
+
+
+def test_partitions_that_differ_in_a_row_or_in_their_numbering_are_one_start():
+    halves = np.repeat([0, 1], 100)
+    nearly, other = np.r_[0, 1 - halves[1:]], np.arange(200) % 2
+    assert len(distinct([halves, nearly, other])) == 2

@@ -1,14 +1,12 @@
-"""Rival modes: which go on in the race, and what they do to the verdict."""
+"""Rival modes: what they, and chains that go astray, do to the verdict."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from tests.fits import quietly
-from wmm.inference import sampling
-from wmm.inference.modes.search import contenders
+from wmm.inference.mcmc import driver
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -26,7 +24,7 @@ def test_two_equally_good_answers_fail_the_verdict(seed):
 def test_a_chain_in_a_worse_mode_is_restarted_then_dropped_and_reported(
     bad_rounds, words, monkeypatch
 ):
-    windows, rounds = sampling._Fit.windows, iter(range(bad_rounds))
+    windows, rounds = driver._Driver.windows, iter(range(bad_rounds))
 
     def spoil_one(fit, chains, *given):
         first, *others = windows(fit, chains, *given)
@@ -34,32 +32,28 @@ def test_a_chain_in_a_worse_mode_is_restarted_then_dropped_and_reported(
             first = replace(first, evidence=first.evidence - 1000)
         return [first, *others]
 
-    monkeypatch.setattr(sampling._Fit, "windows", spoil_one)
+    monkeypatch.setattr(driver._Driver, "windows", spoil_one)
     table = np.random.default_rng(0).normal(size=(128, 2))
     model = quietly(table, warp="none", search=False, n_chains=3, n_warmup=50, n_draws=6)
     assert words in model.diagnostics_.verdict
 
 
-def test_a_diverging_chain_is_tuned_again_and_its_draws_so_far_are_dropped(monkeypatch):
-    record, retuned, tunings = sampling.record, sampling._retuned, []
+@pytest.mark.parametrize("fault", [{"diverging": 1.0}, {"acceptance_rate": 0.1}])
+def test_a_mistuned_chain_is_tuned_again_and_its_draws_so_far_are_dropped(fault, monkeypatch):
+    record, fix_tuning, tunings = driver.record, driver.fix_tuning, []
 
-    def diverge_until_retuned(*given):
+    def faulty_until_retuned(*given):
         run = record(*given)
-        diverging = np.full_like(run.trace.diverging, 0.0 if tunings else 1.0)
-        return run._replace(trace=run.trace._replace(diverging=diverging))
+        spoilt = {name: np.full_like(run.trace.lp, value) for name, value in fault.items()}
+        return run if len(tunings) > 2 else run._replace(trace=run.trace._replace(**spoilt))
 
-    monkeypatch.setattr(sampling, "record", diverge_until_retuned)
-    monkeypatch.setattr(sampling, "_retuned", lambda *given: tunings.append(1) or retuned(*given))
+    def counted(chain, sweeps):
+        tunings.append(1)
+        return fix_tuning(chain, sweeps)
+
+    monkeypatch.setattr(driver, "record", faulty_until_retuned)
+    monkeypatch.setattr(driver, "fix_tuning", counted)
     table = np.random.default_rng(0).normal(size=(128, 2))
-    model = quietly(table, warp="none", search=False, n_warmup=50)
-    assert len(tunings) == 2 and model.diagnostics_.divergences == 0
-
-
-def test_a_cut_that_lost_clearly_does_not_race_again_at_the_real_noise():
-    finalists = [
-        SimpleNamespace(latent_dim=latent_dim, evidence=evidence, labels=np.arange(60) % clusters)
-        for latent_dim, evidence, clusters in [
-            (1, 0, 3), (1, -5, 4), (2, -6, 3), (1, -27, 4), (1, -40, 3), (1, -60, 2)
-        ]
-    ]  # fmt: skip
-    assert [chain.evidence for chain in contenders(finalists)] == [0, -5, -40, -60]
+    trace = quietly(table, warp="none", search=False, n_warmup=50).fitted_.posterior.trace
+    assert len(tunings) == 4
+    assert not any((getattr(trace, name) == value).all(0).any() for name, value in fault.items())

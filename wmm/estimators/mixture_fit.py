@@ -20,8 +20,8 @@ from wmm.estimators.training import (
 )
 from wmm.inference.protocols import Answer
 from wmm.inference.runtime.workers import Workers
-from wmm.inference.sampling import Posterior
 from wmm.inference.summaries.clusters import WarpedLevel
+from wmm.inference.summaries.posterior import Posterior
 from wmm.inference.tree.answers import Level
 from wmm.inference.tree.memberships import Memberships
 from wmm.inference.tree.survey import MAX_ROWS

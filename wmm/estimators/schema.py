@@ -26,7 +26,6 @@ from wmm.estimators.scaling import Scaling
 from wmm.estimators.skews import Skews
 from wmm.estimators.spikes import Spikes
 from wmm.estimators.training import Training
-from wmm.inference import sampling
 from wmm.inference.gtm.em import History
 from wmm.inference.gtm.tree import Shape
 from wmm.inference.mcmc.recording import Trace
@@ -36,6 +35,7 @@ from wmm.inference.optimise.ppca import LinearFit
 from wmm.inference.predictive.ensemble import Ensemble
 from wmm.inference.predictive.gplvm_predictor import LatentFit
 from wmm.inference.predictive.predictors import Anchors, Frozen, Predictor, StudentMixture, Warped
+from wmm.inference.summaries.posterior import Account, Posterior
 from wmm.inference.tree.answers import Level
 from wmm.inference.tree.bagging import Bag
 from wmm.inference.tree.encoding import Columns, Encoding
@@ -281,7 +281,7 @@ TRACE = Record(
     split_merge_acceptance_rate=Value("split_merge_acceptance_rate"),
 )
 RUN = Record(
-    sampling.Account,
+    Account,
     method=Value("method"),
     latent_dim=Value("latent_dim"),
     basis_size=Value("n_inducing"),
@@ -293,7 +293,7 @@ RUN = Record(
     disputed_rows=Value("disputed_rows"),
 )
 POSTERIOR = Record(
-    sampling.Posterior,
+    Posterior,
     clusters=Value("partitions", "chain draw partition_row"),
     trace=Part("trace", TRACE, along="chain draw"),
     kept=Value("predictive_draws", "kept_draw"),

@@ -6,10 +6,10 @@ import numpy as np
 
 from wmm.diagnostics import judge
 from wmm.estimators.checks import check_choice, check_count, check_latent_dim
+from wmm.inference.mcmc.driver import Method, Plan
 from wmm.inference.modes.initial_states import Problem
 from wmm.inference.modes.search import LADDER, Options
 from wmm.inference.pipeline import Request, Table
-from wmm.inference.sampling import Method, Plan
 from wmm.models import Priors
 
 MAX_CLUSTERS = 256  # that may be asked for
@@ -25,7 +25,7 @@ OF_SAMPLER = {
 }
 MOST_ROWS = {"exact": 2_000, "basis": 50_000}
 # The unwarped model costs columns³.
-MOST_RACED_COLUMNS, MOST_UNWARPED_COLUMNS = 40, 128
+MAX_WEIGHED_COLUMNS, MOST_UNWARPED_COLUMNS = 40, 128
 
 
 def check_arguments(given: dict[str, Any]) -> None:
@@ -96,8 +96,10 @@ def request(given: dict[str, Any], whole: Table) -> Request:
         if latent_dim == "auto"
         else (int(latent_dim),)
     )
-    may_race = warp == "auto" and latent_dim in ("auto", columns) and columns <= MOST_RACED_COLUMNS
-    options = Options(() if warp == "none" else dims, warp == "none" or may_race, given["search"])
+    is_weighed = (
+        warp == "auto" and latent_dim in ("auto", columns) and columns <= MAX_WEIGHED_COLUMNS
+    )
+    options = Options(() if warp == "none" else dims, warp == "none" or is_weighed, given["search"])
     sampling = {name: given[name] for name in ("method", "n_chains", "n_warmup", "n_draws", "join")}
     priors = given["priors"] or Priors()
     problem = Problem(table, rounding[0], priors, given["max_clusters"], whole.classes)

@@ -31,13 +31,14 @@ from wmm.estimators.preparation import Prepared, prepare
 from wmm.estimators.profiles import Profiles
 from wmm.estimators.training import Training, in_pieces
 from wmm.inference import pipeline
+from wmm.inference.mcmc.driver import Method
 from wmm.inference.predictive.ensemble import Ensemble
 from wmm.inference.predictive.predictors import Predictor
 from wmm.inference.protocols import Answer
 from wmm.inference.runtime.workers import Workers, working
-from wmm.inference.sampling import Method, Posterior
 from wmm.inference.summaries.clusters import WarpedLevel
 from wmm.inference.summaries.partitions import coclustering
+from wmm.inference.summaries.posterior import Posterior
 from wmm.inference.tree.answers import Level
 from wmm.inference.tree.gaussians import indicators, m_step, monomials
 from wmm.inference.tree.memberships import Memberships
@@ -82,9 +83,9 @@ class WarpedMixture(ClusterMixin, CurvesMixin, GeometryMixin, Clustering, MixedD
         (minibatches), or "auto" to choose by size. "quick" takes seconds: it stops at the cluster
         tree over unwarped mixtures, and has no chains.
     join
-        Whether components with no valley between them count as one cluster.
+        Whether the cluster tree joins components into clusters. If not, each is a cluster.
     search
-        Whether to race many starts. Without it, one guess is sampled, which is only for trials.
+        Whether to weigh several starts. If not, one is sampled, which is only for trials.
     n_chains, n_warmup, n_draws
         How many chains, warm-up sweeps and draws a chain. With ``n_draws=None``, sampling goes on
         until the verdict is good or a fixed amount of work is done.
