@@ -38,7 +38,7 @@ def zipped(text):
 
 
 SPELLINGS = {
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bzip2": bz2.compress(GERMAN.encode()),
     "xz": lzma.compress(CLEAN.encode("utf-16")),
     "zip": zipped(CLEAN),
