@@ -66,6 +66,7 @@ def fit(
     )
     if not plan.join:
         return Outcome(None, posterior, held_out)
-    sampled = Sampled(posterior.clusters.reshape(-1, len(partition)), partition)
+    draws = posterior.clusters.reshape(-1, len(partition))
+    sampled = Sampled(draws, partition, posterior.account.latent_dim)
     level = cluster_tree(surveyed, sampled, min_leaves, workers, rng)[0]
     return Outcome(level, posterior, held_out)

@@ -33,7 +33,8 @@ class Survey(NamedTuple):
     mixtures: np.ndarray  # the same
     islands: Islands
     classes: np.ndarray  # (rows,): known labels, or −1
-    draws: np.ndarray | None = None  # (draws, rows): the posterior's clusters, once it is sampled
+    draws: np.ndarray | None = None  # (draws, rows): the posterior's components, once sampled
+    is_unrolled: bool = False  # whether they are curves or sheets, under a warp
 
 
 class Merge(NamedTuple):
@@ -77,7 +78,8 @@ class _Groups:
         widths = np.where(self.touch[group], 0, full_bottleneck(sizes.clip(max=sizes[group])))
         # The share of the smaller group that the posterior puts with as many rows of the other.
         joined = np.minimum(self.drawn[group], self.drawn).sum(1) / sizes.clip(max=sizes[group])
-        votes = (0, 0) if self.survey.draws is None else (1 - joined, joined)
+        is_sampled, is_unrolled = self.survey.draws is not None, self.survey.is_unrolled
+        votes = (1 - joined) * is_sampled, (1 - 2 * joined) * is_unrolled
         rows = np.log(len(self.survey.classes))
         shape = -np.log(slopes), contrast, np.abs(np.log(sizes / sizes[group]))
         return np.array(np.broadcast_arrays(*straddles, widths, widths, *shape, rows, *votes))
@@ -174,7 +176,8 @@ def _rank(evidence: Evidence, floor: np.ndarray, cost: np.ndarray) -> np.ndarray
     """The order of merges. Among likely borders, those of small or near clusters give way first.
 
     Every pair is ranked as if one side were twice the other. Otherwise a large group would take in
-    its neighbours leaf by leaf, across any border.
+    its neighbours leaf by leaf, across any border. Components that tile a cluster may reach into the
+    next, so they have no say in the order unless a warp has unrolled them.
     """
-    odds = _log_odds(evidence._replace(imbalance=np.log(2)), floor)
+    odds = _log_odds(evidence._replace(imbalance=np.log(2), parted=0.0), floor)
     return np.where(odds > 0, odds * cost, odds)

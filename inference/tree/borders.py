@@ -29,8 +29,9 @@ class Evidence(NamedTuple):
     contrast: Array  # the log ratio of the spacing of their rows
     imbalance: Array  # the log ratio of their sizes; chance cuts off a corner sooner than a half
     rows: Array  # the log of the table's, which counts the places where chance can make a border
-    parted: Array  # how far the warped posterior keeps the groups apart; zero before it is sampled
-    joined: Array  # how far it keeps them together
+    parted: Array  # how far the posterior keeps the groups apart; zero before it is sampled
+    # From −1, if a warp of one or two dimensions always joins them, to 1 if it never does.
+    warp: Array
     outline: Outline = Outline()  # measured only once the two groups have been chosen to merge
 
     def terms(self) -> dict[str, Array]:
@@ -43,8 +44,12 @@ class Evidence(NamedTuple):
             # A tail is sparser than its cluster too, so contrast counts only across a bottleneck.
             "contrast at a bottleneck": self.bottleneck * self.contrast,
             "log valley": np.log1p(self.valley),
+            # Components tile a flat top, so the posterior's word counts for less across one.
+            "parted, by kurtosis": self.parted * self.outline.kurtosis,
+            # Where the groups lie well apart, it only repeats what the other terms have said.
+            "parted, by separation": self.parted * self.outline.separation,
             # A warp follows a curve through its chance gaps, and cannot follow many dimensions.
-            "joined along a curve": self.joined * np.exp(-2 * self.dimension),
+            "warp along a curve": self.warp * np.exp(-2 * self.dimension),
         }
 
     def log_odds(self) -> np.ndarray:
@@ -67,8 +72,12 @@ WEIGHTS = {
     "kurtosis": 5.31,
     "bend": -5.52,
     "separation": 2.92,
-    "parted": 7.0,
-    "joined along a curve": -5.0,
+    # A quick fit has no posterior, so these four were set by hand on 40 sampled fits: tables of
+    # the tuning half, fresh ones, and iris, wine and pinwheel.
+    "parted": 3.8,
+    "parted, by kurtosis": 5.0,
+    "parted, by separation": -6.0,
+    "warp along a curve": 6.0,
 }
 
 

@@ -12,17 +12,17 @@ from wmm.inference.tree.answers import Level
 from wmm.inference.tree.quick import quick_model
 from wmm.inference.tree.survey import RUNS, Surveyed
 
-MIN_SHARE = 0.2  # of a leaf; fewer rows than this do not tie it to one of the posterior's clusters
-# A cluster that no leaf is tied to, such as a background, is then shared among all of them. This is
-# far below the least probability that the mixtures give, and so changes nothing else.
+# The least share of a leaf that lies in a component. One that no leaf lies in is then divided
+# among all of them. This is far below any probability that the mixtures give.
 UNTIED = 1e-60
 
 
 class Sampled(NamedTuple):
-    """The posterior's clusters of the table's first rows."""
+    """The posterior's components of the table's first rows."""
 
     draws: np.ndarray  # (draws, rows)
     summary: np.ndarray  # (rows,)
+    latent_dim: int  # zero without a warp
 
 
 def cluster_tree(
@@ -40,9 +40,11 @@ def cluster_tree(
         # Rows that the chains did not cover go with the nearest that they did.
         is_covered = surveyed.members < len(sampled.summary)
         twins = leafing.spread(points, surveyed.members, is_covered)
-        survey = survey._replace(draws=sampled.draws[evenly(len(sampled.draws), RUNS)][:, twins])
+        draws = sampled.draws[evenly(len(sampled.draws), RUNS)][:, twins]
+        survey = survey._replace(draws=draws, is_unrolled=sampled.latent_dim in (1, 2))
         summary = sampled.summary[twins]
-        leaves = leafing.refined(leaves, summary)
+        if survey.is_unrolled:
+            leaves = leafing.refined(leaves, summary)
     leaves = leafing.halved(points, leafing.without_outliers(points, leaves), min_leaves, rng)
     leaves = leafing.by_class(points, leaves, survey.classes)
     quick, leaves = quick_model(surveyed, leaves, min_leaves, workers, rng)
@@ -52,4 +54,4 @@ def cluster_tree(
         return level, leaves
     shares = overlap(leaves, summary) / tree.sizes[:, None]
     shares = np.pad(shares, [(0, 0), (0, sampled.summary.max() - summary.max())])
-    return level._replace(posterior_shares=np.where(shares >= MIN_SHARE, shares, UNTIED)), leaves
+    return level._replace(posterior_shares=np.maximum(shares, UNTIED)), leaves
