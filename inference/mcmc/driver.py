@@ -15,8 +15,16 @@ from wmm.inference.mcmc.chain import SETTLING, Chain, fix_tuning, warm_up
 from wmm.inference.mcmc.recording import Recorder, Run, Trace, record, recorder_for
 from wmm.inference.modes.initial_partitions import Guide
 from wmm.inference.modes.initial_states import Problem
-from wmm.inference.modes.search import EVIDENCE_ERROR, FINALISTS, Modes, is_at_floor, score
+from wmm.inference.modes.search import (
+    EVIDENCE_ERROR,
+    FINALISTS,
+    SEARCH_FLOOR,
+    Modes,
+    is_at_floor,
+    score,
+)
 from wmm.inference.runtime.workers import Workers
+from wmm.inference.summaries.partitions import count_clusters
 
 Method = Literal["auto", "quick", "exact", "basis", "variational"]
 
@@ -24,6 +32,7 @@ SUBSAMPLE = 1024  # the rows that the chains of a variational fit see. Above it,
 FIRST_CHECK = 50  # draws a chain, after which a good verdict, or no hope of one, ends sampling
 MIN_DRAWS, MAX_DRAWS = 100, 1000  # the range of how long a chain waits for one
 WORK = 1e9  # draws × `Chain.work`, at which a chain gives up waiting for a good verdict
+MAX_TRIES = 3  # runs of draws, all but the last of which count as warm-up
 STUCK = 0.5  # HMC's acceptance rate
 MAX_DIVERGING = 0.15  # of any one chain's trajectories, beyond which its draws are not trusted
 LOST = 40.0  # nats below the best chain at which another is in a clearly worse mode
@@ -119,7 +128,7 @@ class _Driver:
                 replace(c, target=c.target.with_basis(None if is_exact else c.basis))
                 for c in chains
             ]
-        chains = sorted(self.windows(chains, 1, 0.55), key=score, reverse=True)[:2]
+        chains = _two_best(self.windows(chains, 1, 0.55), self.rng)
         return restarts.hold_unidentified(max(self.windows(chains, 2, 0.55), key=score))
 
     def warm_chains(self, winner: Chain) -> list[Chain]:
@@ -145,7 +154,7 @@ class _Driver:
         return self.tuned([chain for chain, bad in zip(chains, lost, strict=True) if not bad], 0.65)
 
     def tuned(self, chains: list[Chain], until: float) -> list[Chain]:
-        sweeps = max(2, self.plan.n_warmup // 8) if self.has_time(until) else 2
+        sweeps = max(2, self.plan.n_warmup // 5) if self.has_time(until) else 2
         return self.workers.map(partial(fix_tuning, sweeps=sweeps), chains)
 
     def sample(self, winner: Chain, guide: Guide | None) -> list[Run]:
@@ -157,19 +166,20 @@ class _Driver:
         chains = self.warm_chains(winner)
         recorder = recorder_for(chains[0], guide, self.rng)
         left = self.plan.n_draws or int(np.clip(WORK / chains[0].work, MIN_DRAWS, MAX_DRAWS))
-        while True:
-            runs, fault = self.draw(recorder, chains, left)
+        for tries_left in reversed(range(MAX_TRIES)):
+            runs, fault = self.draw(recorder, chains, left, bool(tries_left))
             if fault is None:
-                return runs
+                break
             left, chains = left - len(runs[0].states), [run.chain for run in runs]
             if fault == "apart":
                 self.restarts += self.plan.n_chains
                 chains = self.warm_chains(max(self.windows(chains, 2, self.deadline), key=score))
             else:
                 chains = self.tuned(chains, self.deadline)
+        return runs
 
     def draw(
-        self, recorder: Recorder, chains: list[Chain], most: int
+        self, recorder: Recorder, chains: list[Chain], most: int, may_restart: bool
     ) -> tuple[list[Run], Literal["apart", "mistuned"] | None]:
         """Sample, checking at growing intervals. Returns the runs, and any cause to restart."""
         affordable = WORK / chains[0].work
@@ -180,12 +190,12 @@ class _Driver:
         while (done := len(runs[0].states)) < most and self.has_time(self.deadline):
             if done >= goal:
                 if self.plan.n_draws is None:
-                    if done + MIN_DRAWS <= most and any(map(_is_mistuned, runs)):
+                    if may_restart and done + MIN_DRAWS <= most and any(map(_is_mistuned, runs)):
                         return runs, "mistuned"
                     status = self.plan.judge(stacked(runs), most / done)
                     if status == "enough":
                         break
-                    if status == "apart" and 2 * MIN_DRAWS <= done <= most / 2:
+                    if may_restart and status == "apart" and 2 * MIN_DRAWS <= done <= most / 2:
                         return runs, "apart"
                 goal = min(most, int(1.25 * goal))
             expected = self.plan.n_draws or 2 * goal
@@ -194,6 +204,20 @@ class _Driver:
             later = self.workers.map(task, [run.chain for run in runs])
             runs = [run.extended(more) for run, more in zip(runs, later, strict=True)]
         return runs, None
+
+
+def _two_best(chains: list[Chain], rng: np.random.Generator) -> list[Chain]:
+    """Two chains to go on with, which may be one chain twice.
+
+    While the noise falls below the search's floor, the evidence climbs by hundreds of nats at each
+    chain's own pace. A curve that is cut in two could then lead by luck, and no later move would
+    mend it, so only the chains with the fewest clusters go on.
+    """
+    chains = sorted(chains, key=score, reverse=True)
+    if chains[0].latent_dim and restarts.noise_of(chains[0]) < SEARCH_FLOOR:
+        fewest = min(count_clusters(chain.labels) for chain in chains)
+        chains = [chain for chain in chains if count_clusters(chain.labels) == fewest]
+    return [*chains, replace(chains[0], rng=rng.spawn(1)[0])][:2]
 
 
 def _is_mistuned(run: Run) -> bool:
