@@ -176,8 +176,8 @@ def _rank(evidence: Evidence, floor: np.ndarray, cost: np.ndarray) -> np.ndarray
     """The order of merges. Among likely borders, those of small or near clusters give way first.
 
     Every pair is ranked as if one side were twice the other. Otherwise a large group would take in
-    its neighbours leaf by leaf, across any border. Components that tile a cluster may reach into the
-    next, so they have no say in the order unless a warp has unrolled them.
+    its neighbours leaf by leaf, across any border. Components that tile a cluster may reach into
+    the next, so they have no say in the order unless a warp has unrolled them.
     """
     odds = _log_odds(evidence._replace(imbalance=np.log(2), parted=0.0), floor)
     return np.where(odds > 0, odds * cost, odds)
