@@ -7,6 +7,8 @@ import numpy as np
 HALVED_GAUSSIAN = np.sqrt(2 / (np.pi - 2))  # the separation of its halves
 AXES = 3  # the principal axes in which a bend is sought
 DEGREE = 3  # of the polynomial that follows it
+# Tails far heavier than a Gaussian's throw out clumps by chance, and so count against a border.
+KURTOSIS_TAPER = (-1, 0.3, 1, 2), (-1, 0.3, 0.3, -0.3)
 
 
 class Outline(NamedTuple):
@@ -27,7 +29,7 @@ class Outline(NamedTuple):
         kurtosis = np.average([_kurtosis(side) for side in sides], weights=list(map(len, sides)))
         ratio = apart @ apart / (sum((side @ apart).std() for side in sides) + 1e-12)
         return cls(
-            float(np.clip(kurtosis, -1, 0.3)),
+            float(np.interp(kurtosis, *KURTOSIS_TAPER)),
             float(np.clip(_bend(np.vstack(sides)), 0, 1.5)),
             float(np.log(np.clip(ratio, 0.5, 5) / HALVED_GAUSSIAN)),
         )
