@@ -1,4 +1,4 @@
-"""Pipelines that end in one of our models, and new rows that lie far from all the others."""
+"""Pipelines that end in one of our models."""
 
 import numpy as np
 import pandas as pd
@@ -8,8 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import wmm
-from tests.gtm.cases import QUICK
-from tests.report.cases import blobs, fitted
+from tests.report.cases import blobs
 
 TABLE = pd.DataFrame(blobs(120, 4).round(3), range(100, 220), ["a", "b", "c", "d"])
 
@@ -51,20 +50,3 @@ def test_the_report_shows_a_pipelines_input_and_tests_none_of_it(pipeline, tmp_p
     assert found.variable.tolist() == ["rows", *TABLE, "age"] and (found.p != "").sum() == 1
     with pytest.raises(ValueError, match="same order"):
         wmm.report.save(pipeline, tmp_path / "other.html", table[::-1])
-
-
-@pytest.mark.parametrize(
-    "model", [wmm.GTM(**QUICK), wmm.PPCA(), wmm.WarpedMixture(method="quick", random_state=0)]
-)
-def test_a_far_row_is_off_the_map_or_not_on_it_and_ordinary_rows_stay(model):
-    rows = blobs(400, 4)
-    model = fitted(model, rows[:150])
-    far = rows[:30] + 60 * np.random.default_rng(1).normal(size=(30, 4))
-    # This one is far only in a direction that a linear map does not show.
-    shown = np.linalg.lstsq(rows[:150] - rows[:150].mean(0), model.map_)[0]
-    far[0] = rows[0] + 100 * np.linalg.svd(shown)[0][:, -1]
-    points = model.annotate(far)[["map_1", "map_2"]].to_numpy()
-    assert not ((points >= model.map_.min(0)) & (points <= model.map_.max(0))).all(1).any()
-    assert np.isnan(points[0]).all() and np.isfinite(model.transform(far)).all()
-    rows[200::3, 1] = np.nan
-    assert model.annotate(rows[150:]).map_1.notna().all()

@@ -19,7 +19,6 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 
 from wmm.display import of_model
 from wmm.estimators import checks, missing_values
-from wmm.estimators.far_rows import unmapped
 from wmm.estimators.frames import as_pandas, indexed_like
 from wmm.estimators.missing_values import MissingValues
 from wmm.estimators.preparation import Prepared, prepare
@@ -149,7 +148,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """``map_1`` and ``map_2`` for the rows of `X`, or else for the training rows."""
         check_is_fitted(self)
         points = self.map_ if X is None else np.asarray(self.transform(X)) @ self.training_.plane
-        return indexed_like(unmapped(self, X, pd.DataFrame(points, columns=["map_1", "map_2"])), X)
+        return indexed_like(pd.DataFrame(points, columns=["map_1", "map_2"]), X)
 
     def column_names(self) -> list[str]:
         """The names of the table's columns, or their positions if it had none."""

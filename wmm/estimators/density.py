@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from wmm.estimators import checks
 from wmm.estimators.base import Estimator, generator
-from wmm.estimators.far_rows import unmapped
 from wmm.estimators.frames import indexed_like
 from wmm.estimators.scaling import Scaling
 from wmm.estimators.training import Training, answer_rows, in_pieces
@@ -69,7 +68,7 @@ class Density(Estimator):
         """
         check_is_fitted(self)
         answer = self._training_answer() if X is None else self._answer(X)
-        return indexed_like(unmapped(self, X, self._annotations(answer)), X)
+        return indexed_like(self._annotations(answer), X)
 
     def _training_answer(self) -> Answer:
         return Answer(self.log_density_[:, None], np.ones((len(self.map_), 1)), self.embedding_)
