@@ -8,6 +8,7 @@ from scipy.linalg import eigh, qr
 from scipy.spatial.distance import pdist, squareform
 
 from wmm.inference.summaries.partitions import by_size, disagreement, least_size, overlap
+from wmm.inference.tree.background import is_sparse_for
 from wmm.inference.tree.graph import MIN_DEGREE
 from wmm.inference.tree.leaves import spread
 from wmm.inference.tree.levels import Tree
@@ -24,6 +25,7 @@ class Guide(NamedTuple):
 
     clusters: np.ndarray  # (rows,), at the likeliest level
     is_background: np.ndarray  # (rows,)
+    is_sparse: np.ndarray  # (rows,)
     levels: list[np.ndarray]  # partitions into clusters of any shape, the likeliest first
     resampled: list[np.ndarray]  # partitions into pieces that are about Gaussian
     dimension: float  # the rows' intrinsic one
@@ -40,8 +42,10 @@ class Guide(NamedTuple):
         twins = spread(surveyed.table, np.cumsum(~is_background) - 1, ~is_background)
         levels = [tree.cut(count)[leaves][twins] for count in (*believed, *coarse)]
         runs = *survey.mixtures[:RESAMPLED], *survey.communities[:RESAMPLED]
+        spacing, resampled = survey.neighbours.log_spacing(), [run[twins] for run in runs]
+        is_sparse = is_sparse_for(spacing[twins], spacing) | is_background
         dimension = survey.neighbours.dimension()
-        return cls(levels[0], is_background, levels, [run[twins] for run in runs], dimension)
+        return cls(levels[0], is_background, is_sparse, levels, resampled, dimension)
 
     def clusters_of(self, components: np.ndarray) -> np.ndarray:
         """Join the components that lie mostly in one of the tree's clusters."""
@@ -50,10 +54,21 @@ class Guide(NamedTuple):
         return by_size(np.pad(homes, (0, components.max() - known.max()))[components])
 
     def strays(self, components: np.ndarray) -> np.ndarray:
-        """Whether each component is too small for a cluster, or holds mostly background."""
+        """Whether each component is too small for a cluster, or is a background.
+
+        A background holds mostly rows that the tree has set aside, or else sparse rows that lie
+        among several of its clusters.
+        """
         sizes, known = np.bincount(components), components[: len(self.clusters)]
-        leaning = np.bincount(known, self.is_background[: len(known)] - 0.5, len(sizes))
-        strays = (sizes < least_size(len(components))) | (leaning > 0)
+        homes = overlap(known, self.clusters[: len(known)])
+        is_away = self.clusters[: len(known)] != homes.argmax(1)[known]
+        counts = np.maximum(np.bincount(known, minlength=len(sizes)), 1)
+        background, sparse, away = (
+            np.bincount(known, flags[: len(known)], len(sizes)) / counts
+            for flags in (self.is_background, self.is_sparse, is_away)
+        )
+        strays = (sizes < least_size(len(components))) | (background > 0.5)
+        strays |= (sparse > 0.5) & (away > 0.25)
         strays[sizes.argmax()] = False
         return strays
 

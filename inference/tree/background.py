@@ -22,9 +22,9 @@ def find_background(
     spacing, nearest = neighbours.log_spacing(), np.log(neighbours.distances[:, 0])
     # A small island's rows reach far for their neighbours, but not for the nearest of them.
     sizes = np.bincount(islands.labels)[islands.labels]
-    is_tight = ~_is_sparse(np.bincount(islands.labels, nearest)[islands.labels] / sizes, nearest)
+    is_tight = ~is_sparse_for(np.bincount(islands.labels, nearest)[islands.labels] / sizes, nearest)
     is_remote_group = (islands.labels > 0) & (sizes < 3 * least_size(len(points))) & is_tight
-    is_sparse = _is_sparse(spacing, spacing) & ~is_remote_group
+    is_sparse = is_sparse_for(spacing, spacing) & ~is_remote_group
     if is_sparse.sum() < 2 * least_size(len(points)):
         return np.zeros(len(points), bool)
     centre = points[is_sparse].mean(0)
@@ -36,7 +36,8 @@ def find_background(
     return is_sparse & is_around & is_even
 
 
-def _is_sparse(log_distances: np.ndarray, usual: np.ndarray) -> np.ndarray:
+def is_sparse_for(log_distances: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Which of the distances are far above the `usual` ones."""
     return log_distances > np.quantile(usual, 0.75) + np.log(SPARSER)
 
 

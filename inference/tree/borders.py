@@ -77,7 +77,7 @@ WEIGHTS = {
     "parted": 3.8,
     "parted, by kurtosis": 5.0,
     "parted, by separation": -6.0,
-    "warp along a curve": 6.0,
+    "warp along a curve": 10.0,
 }
 
 

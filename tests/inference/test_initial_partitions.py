@@ -22,7 +22,7 @@ def test_a_few_rows_get_no_spectral_cut():
 
 
 def guide(clusters, is_background):
-    return Guide(clusters, is_background, [], [], 1.0)
+    return Guide(clusters, is_background, is_background, [], [], 1.0)
 
 
 def test_components_within_one_cluster_are_joined_and_one_across_two_stays_whole():
@@ -41,6 +41,12 @@ def test_tiny_components_and_those_of_the_background_are_strays():
     own = guide(np.zeros(100, int), np.arange(100) >= 88)
     components = np.repeat([0, 1, 2, 3], [50, 2, 33, 15])
     assert_array_equal(own.strays(components), [False, True, False, True])
+
+
+def test_a_sparse_component_is_a_stray_only_if_it_lies_among_several_clusters():
+    clusters = np.r_[np.repeat([0, 1, 2], [40, 40, 10]), np.arange(10) % 2]
+    own = guide(clusters, np.zeros(100, bool))._replace(is_sparse=np.arange(100) >= 80)
+    assert_array_equal(own.strays(np.repeat(range(4), [40, 40, 10, 10])), [0, 0, 0, 1])
 
 
 def test_strays_go_to_the_nearest_cluster():
