@@ -9,6 +9,7 @@ from wmm.inference.modes.initial_partitions import Guide
 from wmm.inference.modes.initial_states import Problem
 from wmm.inference.modes.search import Options, find_modes
 from wmm.inference.runtime.workers import Workers
+from wmm.inference.summaries.partitions import by_size
 from wmm.inference.summaries.posterior import Posterior, summarise
 from wmm.inference.tree.answers import Level
 from wmm.inference.tree.encoding import Columns
@@ -59,7 +60,13 @@ def fit(
     guide = Guide.of(surveyed, level.tree.limited(problem.max_clusters), leaves)
     workers.report(f"First answer: {guide.clusters.max() + 1} cluster(s)", 0.05)
     modes = find_modes(problem, guide, options, workers, rng)
-    joiner = guide if plan.join else None
+    joiner = None
+    if plan.join:
+        # The chains are judged on the clusters that the best mode leads to, and not the first ones.
+        best = modes.chains[0]
+        heard = Sampled(by_size(best.labels)[None], by_size(best.labels), best.latent_dim or 0)
+        level, leaves = cluster_tree(surveyed, heard, min_leaves, workers, rng)
+        joiner = Guide.of(surveyed, level.tree.limited(problem.max_clusters), leaves)
     samples = sample(problem, modes, joiner, plan, workers, rng)
     posterior, partition, held_out = summarise(
         problem.table, modes, samples, joiner, plan, workers, rng

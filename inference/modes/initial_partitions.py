@@ -17,11 +17,12 @@ from wmm.inference.tree.survey import Surveyed
 LEVELS = 4  # the most believed ones, beside those that are spaced by powers of two
 RESAMPLED = 3  # fits of each kind
 MAX_CUTS = 8  # clusters in a spectral cut
+WITHIN = 0.75  # the share of a component's rows that put it in one cluster
 ALIKE = 0.015  # the share of rows within which two partitions are one start
 
 
 class Guide(NamedTuple):
-    """What the tree says of the table's first rows, before anything is sampled."""
+    """What the tree says of the table's first rows."""
 
     clusters: np.ndarray  # (rows,), at the likeliest level
     is_background: np.ndarray  # (rows,)
@@ -48,10 +49,16 @@ class Guide(NamedTuple):
         return cls(levels[0], is_background, is_sparse, levels, resampled, dimension)
 
     def clusters_of(self, components: np.ndarray) -> np.ndarray:
-        """Join the components that lie mostly in one of the tree's clusters."""
+        """Join the components that lie mostly in one of the tree's clusters.
+
+        One that lies across a border stays apart, or a draw that disagrees would pass unseen.
+        """
         known = components[: len(self.clusters)]
-        homes = overlap(known, self.clusters[: len(known)]).argmax(1)
-        return by_size(np.pad(homes, (0, components.max() - known.max()))[components])
+        shared = overlap(known, self.clusters[: len(known)])
+        homes = self.clusters.max() + 1 + np.arange(components.max() + 1)
+        is_within = np.flatnonzero(shared.max(1) >= WITHIN * np.maximum(shared.sum(1), 1))
+        homes[is_within] = shared.argmax(1)[is_within]
+        return by_size(homes[components])
 
     def strays(self, components: np.ndarray) -> np.ndarray:
         """Whether each component is too small for a cluster, or is a background.
@@ -68,7 +75,7 @@ class Guide(NamedTuple):
             for flags in (self.is_background, self.is_sparse, is_away)
         )
         strays = (sizes < least_size(len(components))) | (background > 0.5)
-        strays |= (sparse > 0.5) & (away > 0.25)
+        strays |= (sparse > 0.5) & (away > 1 - WITHIN)
         strays[sizes.argmax()] = False
         return strays
 

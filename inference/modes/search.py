@@ -108,8 +108,18 @@ class _Search:
         partitions = [labels[: len(table)] for labels in partitions]
         if classes is not None:
             partitions = [by_class(table, labels, classes) for labels in partitions]
-        limit, ranked = self.problem.max_clusters or len(table), map(by_size, partitions)
-        return distinct(absorb_strays(table, np.where(r < limit, r, -1)) for r in ranked)
+        return distinct(absorb_strays(table, self._limited(labels)) for labels in partitions)
+
+    def _limited(self, labels: np.ndarray) -> np.ndarray:
+        """With −1 for the clusters beyond any limit.
+
+        Those that stay are drawn by size, so that alike partitions still lead to different modes.
+        """
+        labels, limit = by_size(labels), self.problem.max_clusters or len(labels)
+        if (count := labels.max() + 1) <= limit:
+            return labels
+        kept = self.rng.choice(count, limit, replace=False, p=np.bincount(labels) / len(labels))
+        return np.where(np.isin(labels, kept), labels, -1)
 
     def has_time(self) -> bool:
         self.cut_short |= self.workers.spent() > BUDGET

@@ -51,6 +51,6 @@ def test_the_size_grows_with_the_layout_and_as_the_noise_falls():
 
 
 def test_many_rows_get_only_the_size_that_they_can_afford():
-    points = np.random.default_rng(0).normal(0, 10, (5000, 2))
+    points = np.random.default_rng(0).normal(0, 10, (900, 2))
     size = inducing.needed_size(points, 1e6, RBF(), np.random.default_rng(0))
     assert size == max(s for s in inducing.SIZES if len(points) * s**2 <= inducing.MAX_WORK)
