@@ -2,15 +2,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint clean
+.PHONY: demo test test-all lint clean
 
 demo: .venv/installed
 	$(BIN)/wmm demo --overwrite
 
 # Most of the tests' time is compilation, which the two workers share through a cache.
-test: export JAX_COMPILATION_CACHE_DIR := $(CURDIR)/.venv/compiled
-test: export JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS := 0
+test test-all: export JAX_COMPILATION_CACHE_DIR := $(CURDIR)/.venv/compiled
+test test-all: export JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS := 0
 test: .venv/installed-dev
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow"
+
+test-all: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 lint: .venv/installed-dev

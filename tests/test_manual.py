@@ -88,6 +88,7 @@ def assumed_names(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if PYTHON[page]])
+@pytest.mark.slow
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"wmm": wmm} | assumed_names(page)
@@ -121,6 +122,7 @@ def supply_files(words, demo):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if COMMANDS[page]])
+@pytest.mark.slow
 def test_the_commands_run(page, demo, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for words in COMMANDS[page]:

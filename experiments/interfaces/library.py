@@ -36,7 +36,7 @@ ESTIMATORS = (
 # Each is drawn for the estimators of this class.
 PLOTS: dict[str, type | UnionType] = {
     **dict.fromkeys(["clusters", "density", "latent", "coclustering", "traces"], wmm.WarpedMixture),
-    "pairs": wmm.WarpedMixture,
+    **dict.fromkeys(["pairs", "curves", "along"], wmm.WarpedMixture),
     "embedding": Estimator,
     "relevances": ProbabilisticMap,
     "topography": GridDensity,
@@ -81,8 +81,11 @@ def calls(model: Any, size: Size, tables: Tables) -> Calls:
         found["coclustering"] = partial(model.coclustering, range(min(size.rows, size.new_rows)))
         detector = _methods(wmm.NoveltyDetector(model).fit(), tables)
         found |= {f"NoveltyDetector.{name}": action for name, action in detector.items()}
+    refused = ["pairs"] * (size.columns > MAX_PAIRED_COLUMNS)
+    if isinstance(model, wmm.WarpedMixture) and 0 not in model.curves():
+        refused += ["curves", "along"]
     for name, kind in PLOTS.items():
-        if isinstance(model, kind) and (name != "pairs" or size.columns <= MAX_PAIRED_COLUMNS):
+        if isinstance(model, kind) and name not in refused:
             drawn = model
             if name == "saliency":
                 drawn = wmm.GTM(saliency=True, max_iter=1).fit(tables.new)
@@ -103,6 +106,8 @@ def _methods(owner: Any, tables: Tables) -> Calls:
         "n_samples": count,
         "n_rows": count,
         "n_clusters": 2,
+        "cluster": 0,
+        "force": True,
     }
     found: Calls = {}
     for name in dir(type(owner)):

@@ -110,6 +110,7 @@ def test_overwrite_drops_stale_results_keeps_other_files_and_the_decimal_mark(ta
     assert pd.read_csv("out/clusters.csv", sep=";", decimal=",").probability.min() > 0.5
 
 
+@pytest.mark.slow
 def test_demo_fits_the_example_that_it_writes(monkeypatch):
     quick = {"warp": "none", "search": False, "n_warmup": 20, "n_draws": 20}
     monkeypatch.setitem(catalogue.MODELS, "warped-mixture", ("WarpedMixture", quick))
@@ -151,6 +152,7 @@ def test_a_fault_in_a_late_chunk_leaves_the_old_file(model, table, monkeypatch):
     assert Path("answers.csv").read_text() == old
 
 
+@pytest.mark.slow
 def test_gaps_are_fitted_and_known_classes_come_back_as_they_were_typed(table):
     frame = pd.read_csv(table, dtype=str).assign(sort=["007", "=x"] + [""] * 58)
     frame.loc[10:14, NAMES[0]] = ["", "NA", "NaN", "n/a", "?"]
@@ -253,6 +255,7 @@ def test_sample_is_seeded(model):
     assert command("sample", model, "-n", 40, "--seed", 1) != first
 
 
+@pytest.mark.slow
 def test_prior_writes_a_draw_and_its_picture():
     assert command("prior", "-n", 30, "--n-columns", 3, "--latent-dim", 1).status == 0
     assert pd.read_csv("wmm-prior/table.csv").shape == (30, 4)
@@ -320,6 +323,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(words, cause, table, model,
     assert contents(tmp_path) == before and set(tmp_path.iterdir()) == entries
 
 
+@pytest.mark.slow
 def test_an_unreachable_scheduler_is_named(model, table):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
@@ -327,6 +331,7 @@ def test_an_unreachable_scheduler_is_named(model, table):
         assert_refused(in_a_process("predict", model, table, "--scheduler", address), address)
 
 
+@pytest.mark.slow
 def test_a_scheduler_without_a_port_is_named(table):
     assert_refused(in_a_process("fit", table, "--scheduler", "127.0.0.1"), "missing port")
 
@@ -346,6 +351,7 @@ def test_help_imports_nothing_heavy():
     assert not {"jax", "numpy", "pandas", "matplotlib", "sklearn"} & set(out.split())
 
 
+@pytest.mark.slow
 def test_the_cache_is_private_and_used(cache):
     cache.mkdir(exist_ok=True)
     cache.chmod(0o777)

@@ -75,6 +75,7 @@ def test_a_cut_that_cannot_be_made_is_refused_with_the_reason(fitted):
     assert contents(Path()) == before
 
 
+@pytest.mark.slow
 def test_a_model_with_a_category_is_cut_and_answers_in_words():
     model, table = quick(), specimens()
     model.save("model.nc")

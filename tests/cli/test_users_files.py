@@ -156,7 +156,7 @@ def test_a_cut_short_answer_goes_to_a_new_folder_as_asked(ctrl_c):
     assert Path("out/report.html").exists() and not Path("out-interrupted").exists()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(s, marks=pytest.mark.slow) for s in (1, 2))])
 def test_commands_in_any_order_leave_the_users_files_unchanged(seed, monkeypatch):
     quick = {"method": "quick", "random_state": 0}
     monkeypatch.setitem(catalogue.MODELS, "warped-mixture", ("WarpedMixture", quick))

@@ -100,6 +100,7 @@ def test_evaluations_are_summarised_by_arviz():
     assert (sizes["chain"], sizes["draw"]) == model.fitted_.posterior.trace.lp.shape
 
 
+@pytest.mark.slow
 def test_a_curve_and_a_sheet_have_their_own_dimensions():
     rng = np.random.default_rng(0)
     along, across = rng.normal(size=70), rng.normal(size=(2, 120))
@@ -132,6 +133,7 @@ def test_a_fit_cut_short_says_so_and_still_answers():
 
 
 @pytest.mark.parametrize("method", ["exact", "variational"])
+@pytest.mark.slow
 def test_every_method_gives_the_same_answer(method):
     table, truth, model = curves()
     other = quietly(table, method=method, latent_dim=1, n_warmup=100, n_draws=30)

@@ -164,6 +164,7 @@ def test_awkward_values_give_finite_answers_for_every_row(name, table):
 
 @every_model
 @pytest.mark.parametrize("shape", [(5, 1), (12, 60)])
+@pytest.mark.slow
 def test_odd_shapes_get_a_fit(name, shape):
     model = fit(name, np.random.default_rng(0).normal(size=shape))
     assert model.map_.shape == (shape[0], 2) and np.isfinite(numbers(model)).all()

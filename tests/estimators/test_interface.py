@@ -35,6 +35,7 @@ def plain(table, **settings):
 
 
 @parametrize_with_checks([wmm.WarpedMixture(warp="none", **LEAST_EFFORT)])
+@pytest.mark.slow
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -101,6 +102,7 @@ def test_redundant_columns_are_named_and_put_back():
 
 
 @pytest.mark.parametrize("size", [25, 90])
+@pytest.mark.slow
 def test_a_small_remote_group_in_a_large_table_is_found(size):
     table, truth = make_blobs(
         [6000, 5000, size], centers=[[0, 0], [9, 1], [30, 30]], random_state=0
@@ -113,6 +115,7 @@ def test_a_small_remote_group_in_a_large_table_is_found(size):
 
 
 @pytest.mark.parametrize("shape", [(40, 1), (5, 2), (12, 60)])
+@pytest.mark.slow
 def test_odd_shapes_get_a_fit(shape):
     table = np.random.default_rng(0).normal(size=shape)
     model = quietly(table, **LEAST_EFFORT)

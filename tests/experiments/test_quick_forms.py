@@ -20,6 +20,8 @@ from experiments import (
 from experiments.runner import QUICK_ROWS
 from tests.quick_fits import specimens
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def quick(tmp_path):

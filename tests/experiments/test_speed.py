@@ -6,6 +6,7 @@ import pytest
 from experiments.speed import parts
 
 
+@pytest.mark.slow
 def test_the_quick_form_measures_in_fresh_processes(tmp_path):
     results = parts.main(["--quick", "--out", str(tmp_path), "--only", "mixing", "kernel", "peer"])
     assert results.error.isna().all()

@@ -227,6 +227,7 @@ def test_sweeps_keep_the_joint_distribution_and_every_move_moves(warp, limit):
 
 
 @pytest.mark.parametrize("warp", ["basis", "none"])
+@pytest.mark.slow
 def test_sweeps_keep_it_with_missing_cells_and_known_labels(warp):
     p_value, moved = geweke(warp, messy=True)
     assert p_value > FALSE_ALARM
@@ -234,12 +235,14 @@ def test_sweeps_keep_it_with_missing_cells_and_known_labels(warp):
 
 
 @pytest.mark.parametrize(("warp", "messy"), [("exact", False), ("basis", True)])
+@pytest.mark.slow
 def test_sweeps_keep_it_under_student_noise(warp, messy):
     p_value, moved = geweke(warp, messy=messy, likelihood=StudentNoise(3.0))
     assert p_value > FALSE_ALARM
     assert min(moved.values()) > 0.1, moved
 
 
+@pytest.mark.slow
 def test_precisions_that_ignore_the_table_are_caught(monkeypatch):
     def prior(self, standardised):
         return 2 * (0 * standardised[:, 0] + self.dof / 2,)
@@ -249,6 +252,7 @@ def test_precisions_that_ignore_the_table_are_caught(monkeypatch):
     assert geweke("exact", likelihood=StudentNoise(3.0), precisions=blind)[0] < DAMNING
 
 
+@pytest.mark.slow
 def test_assignments_that_ignore_known_labels_are_caught(monkeypatch):
     monkeypatch.setattr(gibbs, "draw_classes", lambda *given: given[-1])
     assert geweke("none", messy=True, partition=over_draws(sweep.move_partition))[0] < DAMNING

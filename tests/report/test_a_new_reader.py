@@ -14,7 +14,7 @@ from tests.quick_fits import quick, specimens
 from tests.report.cases import blobs, fitted, mixture
 from wmm.report import colours, profiles, sample
 
-pytestmark = pytest.mark.xdist_group("report")
+pytestmark = [pytest.mark.xdist_group("report"), pytest.mark.slow]
 
 DAYS = pd.date_range("2020-01-01", periods=240)
 TABLE = specimens().assign(
