@@ -105,7 +105,7 @@ def summarise(
         plan.n_chains - len(runs),
         samples.restarts,
         samples.cut_short or not is_whole,
-        rival_clusters(modes, np.vstack(clusters), guide),
+        rival_clusters(modes, clusters.reshape(-1, first.rows), guide),
         disputed_rows(clusters, clusters_of(partition, guide)),
     )
     kept = kept[:0] if is_variational else kept
