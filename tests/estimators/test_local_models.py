@@ -24,6 +24,7 @@ def outcomes(table, truth):
 
 
 @parametrize_with_checks([wmm.LocalModels(MIXTURE, e) for e in (Ridge(), LogisticRegression())])
+@pytest.mark.slow
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

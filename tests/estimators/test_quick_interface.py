@@ -17,6 +17,7 @@ RNG = np.random.default_rng(0)
 
 
 @parametrize_with_checks([wmm.WarpedMixture(method="quick", random_state=0)])
+@pytest.mark.slow
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -224,6 +224,7 @@ def test_saliency_ranks_real_columns_above_noise():
     assert model.saliency_[:6].min() > 0.5 > model.saliency_[6:].max()
 
 
+@pytest.mark.slow
 def test_message_length_finds_the_sheets_and_leaves_a_blob_whole():
     table, truth = tables.sheets(450, np.random.default_rng(0), 3)
     counts = []

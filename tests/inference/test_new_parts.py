@@ -1,6 +1,7 @@
 """A kernel and a noise that nothing else knows of, from a chain's start to new rows."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import logsumexp
@@ -19,6 +20,7 @@ from wmm.models.likelihoods.student_t import StudentNoise
 QUADRATIC, NOISE = CORRELATIONS["rational quadratic"][0], StudentNoise(4.0)
 
 
+@pytest.mark.slow
 def test_a_chain_under_student_noise_sets_outliers_aside():
     rng, along = np.random.default_rng(0), np.linspace(-1.7, 1.7, 80)
     curve = np.column_stack([along, np.sin(2 * along), along**2 - 1, np.cos(3 * along)])

@@ -12,6 +12,7 @@ from wmm.models.joint import Position, State
 from wmm.models.kernels.rbf import RBF
 
 
+@pytest.mark.slow
 def test_the_noise_is_not_that_of_residuals_which_the_warp_has_absorbed(monkeypatch):
     """With the points known and few rows, the mean warp's residuals are a quarter too small."""
     monkeypatch.setattr(variational, "MIN_STEPS", 60)

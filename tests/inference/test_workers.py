@@ -21,6 +21,7 @@ def test_tasks_that_have_not_begun_are_dropped_when_time_is_up():
         assert len(workers.map(time.sleep, [0.5] + [0] * 20, until=0.5)) == FIRST_FEW
 
 
+@pytest.mark.slow
 def test_dask_workers_give_the_local_result_even_if_one_is_lost(monkeypatch):
     distributed = pytest.importorskip("distributed")
     local = quietly(TABLE, **SETTINGS)

@@ -65,6 +65,7 @@ def test_ppca_has_the_density_of_scikit_learns(latent_dim):
     assert_allclose(covariance, peer.get_covariance(), atol=1e-9)
 
 
+@pytest.mark.slow
 def test_reheating_leaves_poor_optima_and_never_ends_in_a_worse_one(monkeypatch):
     rng = np.random.default_rng(0)
     sheets = np.sin(rng.normal(size=(3, 60, 2)) @ rng.normal(0, 0.7, (3, 2, 5)) + np.arange(5))

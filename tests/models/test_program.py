@@ -32,6 +32,7 @@ sampler_density = compiled(lambda target, at: conditional_log_density(target, at
 
 
 @pytest.mark.parametrize("limit", [None, 3])
+@pytest.mark.slow
 def test_stick_breaking_gives_the_partition_prior(limit):
     priors = replace(PRIORS, concentration=LogNormal(1.4))
     options = {"priors": priors, "warp": False, "max_clusters": limit, "truncation": 25}
@@ -77,6 +78,7 @@ def assert_sampler_targets_the_program(target, points, rng):
 @pytest.mark.parametrize("correlation", ["rbf", "matern52", "rational quadratic"])
 @pytest.mark.parametrize("warp", ["exact", "fitc"])
 @pytest.mark.parametrize("latent", LATENT_PRIORS)
+@pytest.mark.slow
 def test_the_samplers_density_is_numpyros(latent, warp, correlation, likelihood):
     rng, correlation = np.random.default_rng(0), CORRELATIONS[correlation][0]
     table, (points, inducing) = rng.normal(size=(6, 3)), np.split(rng.normal(size=(10, 2)), [6])
@@ -102,6 +104,7 @@ def test_the_samplers_density_is_numpyros_without_a_warp(latent):
     assert_sampler_targets_the_program(target._replace(model=model), table, rng)
 
 
+@pytest.mark.slow
 def test_each_hyperparameter_has_a_site_with_its_own_prior():
     priors = replace(Priors(), linear=LogNormal(0.25))
     sites = support.program_draws(2000, 2, 3, 2, priors=priors, truncation=2)

@@ -56,6 +56,7 @@ def dots(ax):
 
 
 @pytest.mark.parametrize("name", ["curves", "one_column", "many_columns"])
+@pytest.mark.slow
 def test_every_plot_fills_and_returns_its_axes_and_changes_nothing_global(name, request):
     model = request.getfixturevalue(name)
     settings, figures = dict(mpl.rcParams.copy()), plt.get_fignums()
@@ -86,6 +87,7 @@ def test_rows_are_drawn_in_their_own_units_under_their_own_names(curves):
     assert rings == (curves.probabilities_.max(1) < 0.9).sum()
 
 
+@pytest.mark.slow
 def test_many_columns_are_drawn_on_the_map(many_columns):
     ax = plot.clusters(many_columns, blank())
     np.testing.assert_allclose(np.sort(dots(ax), 0), np.sort(many_columns.map_, 0))

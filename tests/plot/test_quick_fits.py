@@ -19,6 +19,7 @@ def blank(count=1):
 
 
 @pytest.mark.parametrize("columns", [(), ("mass",), ("mass", "length"), ("site",)], ids=str)
+@pytest.mark.slow
 def test_every_plot_without_chains_is_drawn(columns):
     model = quick(*columns).cut(1) if columns == ("mass",) else quick(*columns)
     for draw in plot.clusters, plot.density, plot.coclustering, plot.latent, plot.embedding:
